@@ -1,0 +1,185 @@
+"""The duality gap of a model, which bounds how far its objective is from the optimum.
+
+For any model (w, b, epsilon) with residuals r, and any feasible u with weights w_u,
+
+    primal + dual = 1/2 |w - w_u|^2 + epsilon (budget - |u|_1) + sum_i term_i(r_i, u_i),
+
+where each term is non-negative, and zero exactly when row i obeys the KKT condition (17). Summing
+the terms avoids subtracting two nearly equal objectives.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.jit import compiled
+from tubefit.problems.models import Problem
+from tubefit.problems.offsets import best_offsets
+
+
+@dataclass(slots=True)
+class Certificate:
+    """lower <= optimum <= upper, where `upper` is the model's primal objective.
+
+    `gap` is (upper - lower) / `scale`, with every residual moved by its rounding error in the
+    direction that widens it; `least_gap` moves them the other way. `scale` is `upper`, unless the
+    optimum is zero. `feasible` is the dual point behind `lower`, and `terms` each row's share of
+    upper - lower.
+    """
+
+    upper: float
+    lower: float
+    gap: float
+    least_gap: float
+    scale: float
+    intercept: float
+    epsilon: float
+    flatness: float
+    residuals: Floats
+    terms: Floats
+    feasible: Floats
+
+
+def certify(
+    problem: Problem,
+    coef: Floats,
+    intercept: float | None = None,
+    epsilon: float | None = None,
+    *,
+    tol: float = 1e-9,
+) -> Certificate:
+    """Bound the optimum from the data, for the model as given; what is None is recovered.
+
+    Where rounding hides which side of `tol` the gap is on, or hides its size, the sums are redone
+    in long doubles.
+    """
+    feasible = coef if problem.dual.is_feasible(coef) else problem.dual.repair(coef)
+    distance = 0.0
+    if feasible is not coef:
+        change = coef - feasible
+        moved, error = problem.gram.measure(change)
+        distance = max(float(change @ moved), 0.0) + float(np.linalg.norm(change * error))
+    for extended in (False, True):
+        fitted, error = problem.gram.measure(coef, extended)
+        found = certificate_from(
+            problem, coef, fitted, error, intercept, epsilon, feasible=feasible, distance=distance
+        )
+        if found.gap <= tol or found.least_gap > max(tol, found.gap / 2):
+            break
+    return found
+
+
+def certificate_from(
+    problem: Problem,
+    coef: Floats,
+    fitted: Floats,
+    error: Floats,
+    intercept: float | None = None,
+    epsilon: float | None = None,
+    *,
+    feasible: Floats | None = None,
+    distance: float = 0.0,
+) -> Certificate:
+    """The certificate of `coef`, given `fitted` = K coef to within `error`.
+
+    Unless `coef` is feasible, `feasible` is a point that is, at squared `distance` |w - w_u|^2.
+    """
+    dual = problem.dual
+    feasible = coef if feasible is None else feasible
+    extended = fitted.dtype != np.float64
+    errors = (problem.y.astype(fitted.dtype) - dual.shift if extended else dual.target) - fitted
+    rough = errors.astype(np.float64, copy=False)
+    if intercept is None:
+        offset, width = best_offsets(dual, rough, None, epsilon)
+        intercept = offset + dual.shift
+        if abs(dual.shift) > 16 * width:  # The best width depends on how the intercept rounded.
+            _, width = best_offsets(dual, rough, intercept - dual.shift, epsilon)
+    else:
+        _, width = best_offsets(dual, rough, intercept - dual.shift, epsilon)
+    offset = fitted.dtype.type(intercept) - dual.shift
+    residuals = errors - offset
+    # How far each row is beyond the tube's upper and lower edge, rounded only once it is small.
+    over = (residuals - width).astype(np.float64, copy=False)
+    under = (-width - residuals).astype(np.float64, copy=False)
+    ulp = float(np.finfo(fitted.dtype).eps) if extended else EPS
+    error = error + ulp * (np.abs(dual.target) + (abs(float(offset)) + width))
+
+    terms = np.empty(len(coef))
+    loss, least, most, size = _sum_terms(
+        over, under, error, feasible, dual.cost, dual.squared, terms
+    )
+    squared_norm = max(float(coef @ fitted), 0.0)
+    upper, shared = squared_norm / 2 + loss, distance / 2
+    if dual.budget is not None:
+        upper += dual.budget * width
+        shared += width * abs(dual.budget - size)
+    scale = max(upper, _zero_optimum_scale(problem))
+    return Certificate(
+        upper=upper,
+        lower=upper - (most + shared),
+        gap=_ratio(most + shared, scale),
+        least_gap=_ratio(least + shared, scale),
+        scale=scale,
+        intercept=intercept,
+        epsilon=width,
+        flatness=squared_norm**0.5,
+        residuals=residuals.astype(np.float64, copy=False),
+        terms=terms,
+        feasible=feasible,
+    )
+
+
+def _ratio(gap: float, scale: float) -> float:
+    return gap / scale if scale > 0 else np.inf if gap else 0.0
+
+
+def _zero_optimum_scale(problem: Problem) -> float:
+    """What a gap is relative to if a constant fits in the tube, so that the optimum is 0; else 0.
+
+    It is a thousandth of the price of the targets' own size, paid in loss or in |w|^2, whichever
+    is less, so it changes with the target's units as an objective does.
+    """
+    dual = problem.dual
+    high, low = float(dual.target.max()), float(dual.target.min())
+    reach = (high - low) / 2 if dual.has_intercept else max(high, -low)
+    if reach > dual.epsilon * (1 + 4 * EPS):
+        return 0.0
+    size = max(abs(dual.shift) + reach, dual.epsilon)
+    in_loss = float(dual.cost.sum()) * (size**2 / 2 if dual.squared else size)
+    in_norm = size**2 / problem.gram.largest if problem.gram.largest else np.inf
+    return 1e-3 * min(in_loss, in_norm)
+
+
+@compiled
+def _term(over: float, under: float, u: float, cost: float, squared: bool) -> float:
+    """loss(r) + conjugate(u) - u r, arranged so that nothing cancels."""
+    beyond, outside, size = over if u > 0 else under, max(over, under, 0.0), abs(u)
+    if not squared:
+        return (cost - size) * beyond if beyond > 0 else cost * outside - size * beyond
+    if beyond > 0:
+        return (cost * beyond - size) * (beyond - size / cost) / 2
+    return (cost * outside * outside + size * size / cost) / 2 - size * beyond
+
+
+@compiled
+def _sum_terms(
+    over: Floats, under: Floats, error: Floats, u: Floats, cost: Floats, squared: bool, out: Floats
+) -> tuple[float, float, float, float]:
+    """The loss, the least and most that the terms can sum to, and |u|_1."""
+    loss = least = most = size = excess = 0.0
+    for i in range(len(u)):
+        out[i] = 0.0
+        if cost[i] > 0:
+            outside = max(over[i], under[i], 0.0)
+            loss += cost[i] * (outside * outside / 2 if squared else outside)
+            out[i] = _term(over[i], under[i], u[i], cost[i], squared)
+            up = _term(over[i] + error[i], under[i] - error[i], u[i], cost[i], squared)
+            down = _term(over[i] - error[i], under[i] + error[i], u[i], cost[i], squared)
+            most += max(up, down)
+            # A term is convex in the residual, so it falls no faster than it rises.
+            least += max(2 * out[i] - max(up, down), 0.0)
+            addend = abs(u[i]) - excess
+            excess = ((size + addend) - size) - addend
+            size += addend
+    return loss, least, most, size

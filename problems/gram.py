@@ -1,0 +1,185 @@
+"""The kernel matrix of the training rows, as an operator that need not be stored."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from tubefit.problems import loops
+from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks, require_memory
+from tubefit.problems.kernels import FeatureKernel, Kernel, Precomputed
+
+
+class Gram(ABC):
+    """K for the rows of X. `norms` is the square root of its diagonal."""
+
+    def __init__(self, kernel: Kernel, X: Floats, diagonal: Floats) -> None:
+        self.kernel, self.X = kernel, X
+        self.norms = np.sqrt(diagonal)
+        self.largest = float(diagonal.max())
+        self.rounding = kernel.rounding(X)
+        if not self.largest <= LARGEST:
+            raise ValueError(f"the kernel overflows: K(x, x) reaches {self.largest:g}; scale X")
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    @abstractmethod
+    def block(self, rows: Rows, columns: Rows) -> Floats:
+        """A new array holding K[rows][:, columns]."""
+
+    @abstractmethod
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        """K[:, rows] @ coef, as fast as possible."""
+
+    @abstractmethod
+    def subset(self, rows: Rows) -> Gram:
+        """The Gram matrix of these rows alone."""
+
+    @abstractmethod
+    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
+        """K @ coef summed with care, in long doubles if `extended`, and its rounding error."""
+
+    def matrix(self) -> Floats:
+        """The whole of K."""
+        require_memory(8 * len(self) ** 2, f"the kernel matrix of {len(self):,} rows")
+        everything = np.arange(len(self))
+        return self.block(everything, everything)
+
+    def _careful_sum(
+        self, rows_of: Callable[[Rows], Floats], coef: Floats, width: int, extended: bool
+    ) -> tuple[Floats, Floats]:
+        """coef @ rows_of(all rows), and an estimate of its error that treats errors as random."""
+        support = np.flatnonzero(coef)
+        sums = np.zeros((3, width), np.longdouble if extended else np.float64)
+        for block in blocks(len(support), width):
+            rows, weights = rows_of(support[block]), coef[support[block]]
+            if extended:
+                terms = rows.T * weights.astype(np.longdouble)
+                sums[0] += np.ascontiguousarray(terms).sum(axis=1)
+                sums[2] += np.square(terms).sum(axis=1) + np.square(sums[0])
+            else:
+                loops.add_rows_carefully(rows, weights, sums)
+        error = np.finfo(sums.dtype).eps * (2 * self.rounding * np.sqrt(sums[2]) + np.abs(sums[0]))
+        return sums[0], error.astype(np.float64)
+
+
+class PairwiseGram(Gram):
+    """Entries are computed from X when they are needed."""
+
+    def __init__(self, kernel: Kernel, X: Floats) -> None:
+        super().__init__(kernel, X, kernel.diagonal(X))
+
+    def block(self, rows: Rows, columns: Rows) -> Floats:
+        return self.kernel.matrix(self.X.take(rows, axis=0), self.X.take(columns, axis=0))
+
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        return self.kernel.expand(self.X.take(rows, axis=0), coef, self.X)
+
+    def subset(self, rows: Rows) -> Gram:
+        return PairwiseGram(self.kernel, self.X[rows])
+
+    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
+        X = self.X.astype(np.longdouble) if extended else self.X
+        return self._careful_sum(lambda i: self.kernel.matrix(X[i], X), coef, len(X), extended)
+
+
+class FeatureGram(Gram):
+    """K = H H' is applied through H, so that work grows linearly with the rows."""
+
+    kernel: FeatureKernel
+
+    def __init__(self, kernel: FeatureKernel, X: Floats, H: Floats | None = None) -> None:
+        self.H = kernel.features(X) if H is None else H
+        super().__init__(kernel, X, np.vecdot(self.H, self.H))
+
+    def block(self, rows: Rows, columns: Rows) -> Floats:
+        left = self.H.take(rows, axis=0)
+        return left @ (left if columns is rows else self.H.take(columns, axis=0)).T
+
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        w = np.zeros(self.H.shape[1])
+        loops.add_rows(self.H, rows, coef, w)
+        return self.H @ w
+
+    def subset(self, rows: Rows) -> Gram:
+        return FeatureGram(self.kernel, self.X[rows], self.H[rows])
+
+    def output_weights(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
+        """w = H' coef, and its rounding error."""
+        width = self.H.shape[1]
+        return self._careful_sum(lambda i: self._features(i, extended), coef, width, extended)
+
+    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
+        w, w_error = self.output_weights(coef, extended)
+        fitted, error = np.empty(len(self), w.dtype), np.empty(len(self))
+        for block in blocks(*self.H.shape):
+            fitted[block] = self._features(block, extended) @ w
+            error[block] = np.sqrt(np.square(self.H[block]) @ np.square(w_error))
+        return fitted, error + float(np.finfo(w.dtype).eps * np.linalg.norm(w)) * self.norms
+
+    def _features(self, rows: Rows | slice, extended: bool) -> Floats:
+        if extended:
+            return self.kernel.features(self.X[rows].astype(np.longdouble))
+        return self.H[rows]
+
+
+class StoredGram(Gram):
+    """X is K."""
+
+    def __init__(self, K: Floats) -> None:
+        super().__init__(Precomputed(), K, Precomputed().diagonal(K))
+
+    def block(self, rows: Rows, columns: Rows) -> Floats:
+        entries = np.empty((len(rows), len(columns)))
+        loops.gather(self.X, rows, columns, entries)
+        return entries
+
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        product = np.zeros(len(self))
+        loops.add_rows(self.X, rows, coef, product)
+        return product
+
+    def subset(self, rows: Rows) -> Gram:
+        return StoredGram(self.block(rows, rows))
+
+    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
+        return self._careful_sum(lambda i: self.X[i], coef, len(self), extended)
+
+
+def gram_of(kernel: Kernel, X: Floats) -> Gram:
+    """The Gram operator that suits `kernel`."""
+    if isinstance(kernel, Precomputed):
+        return StoredGram(_valid_kernel_matrix(X))
+    if isinstance(kernel, FeatureKernel):
+        return FeatureGram(kernel, X)
+    return PairwiseGram(kernel, X)
+
+
+def _valid_kernel_matrix(K: Floats) -> Floats:
+    """K made exactly symmetric, if it is symmetric and semidefinite up to rounding."""
+    from scipy import linalg
+
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"a precomputed kernel must be square, but X has shape {K.shape}")
+    require_memory(3 * K.nbytes, f"checking a precomputed kernel of {len(K):,} rows")
+    allowance = 32 * EPS * len(K) * max(K.max(), -K.min())
+    work = K - K.T
+    i, j = np.unravel_index(work.argmax(), K.shape)
+    if work[i, j] > allowance:
+        raise ValueError(
+            f"the precomputed kernel is not symmetric: its asymmetry is {work[i, j]:.3g}, "
+            f"between X[{i}, {j}] = {K[i, j]:.9g} and X[{j}, {i}] = {K[j, i]:.9g}"
+        )
+    K = (K + K.T) / 2
+    work[:] = K
+    work.flat[:: len(K) + 1] += allowance
+    if allowance and linalg.lapack.dpotrf(work.T, lower=True, overwrite_a=True)[1]:
+        lowest = linalg.eigvalsh(K, subset_by_index=(0, 0))[0]
+        raise ValueError(
+            f"the precomputed kernel is indefinite: it has the negative eigenvalue {lowest:.6g}, "
+            f"where rounding in double precision explains at most {allowance:.1g}"
+        )
+    return K

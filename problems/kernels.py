@@ -1,0 +1,248 @@
+"""Kernels. Each evaluates in the precision of its arguments: double or long double."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from tubefit.problems import loops
+from tubefit.problems.arrays import Floats, as_array, as_count, as_number, blocks, require_memory
+
+ACTIVATIONS = ("sigmoid", "sin", "hardlim", "exp")
+
+
+class Kernel(ABC):
+    """K(x, x'), an inner product of features."""
+
+    name: ClassVar[str]
+
+    def bind(self, X: Floats, sample_weight: Floats) -> Self:
+        """This kernel with everything that depends on the training data settled."""
+        return self
+
+    @abstractmethod
+    def matrix(self, A: Floats, B: Floats) -> Floats:
+        """K(a, b) for every row a of A and b of B."""
+
+    @abstractmethod
+    def diagonal(self, X: Floats) -> Floats:
+        """K(x, x) for every row of X."""
+
+    def expand(self, centres: Floats, coef: Floats, X: Floats) -> Floats:
+        """sum_j coef[j] K(centres[j], x) for every row of X, in blocks."""
+        values = np.empty(len(X))
+        for block in blocks(len(X), len(centres)):
+            values[block] = self.matrix(X[block], centres) @ coef
+        return values
+
+    def rounding(self, X: Floats) -> float:
+        """The typical rounding error of a computed entry or feature, in ulps."""
+        return 1.0
+
+
+class FeatureKernel(Kernel):
+    """A kernel whose features h(x) are explicit, so that K = H H'."""
+
+    @abstractmethod
+    def features(self, X: Floats) -> Floats:
+        """H, with one row h(x) for every row of X."""
+
+    def matrix(self, A: Floats, B: Floats) -> Floats:
+        return self.features(A) @ self.features(B).T
+
+    def diagonal(self, X: Floats) -> Floats:
+        return np.asarray(np.square(self.features(X)).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Linear(FeatureKernel):
+    """K(x, x') = x . x'"""
+
+    name: ClassVar[str] = "linear"
+
+    def features(self, X: Floats) -> Floats:
+        return X
+
+
+@dataclass(frozen=True)
+class RandomFeatures(FeatureKernel):
+    """The ELM kernel: h_j(x) = G(p_j . x + q_j), and K = H H', not divided by `n_hidden`.
+
+    `weights` (inputs x n_hidden) holds the p_j and `biases` the q_j. Unless they are given, they
+    are drawn from `seed`, uniformly on (-1, 1) and (0, 1).
+    """
+
+    name: ClassVar[str] = "elm"
+    n_hidden: int = 1000
+    activation: str = "sigmoid"
+    seed: int = 0
+    weights: Floats | None = field(default=None, repr=False, compare=False)
+    biases: Floats | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        as_count("n_hidden", self.n_hidden)
+        as_count("seed", self.seed, low=0)
+        if self.activation not in ACTIVATIONS:
+            raise ValueError(f"activation must be one of {ACTIVATIONS}, got {self.activation!r}")
+        if self.weights is None and self.biases is None:
+            return
+        weights, biases = as_array("weights", self.weights, 2), as_array("biases", self.biases, 1)
+        if weights.shape[1] != len(biases):
+            raise ValueError(f"weights has {weights.shape[1]} columns for {len(biases)} biases")
+        vars(self).update(weights=weights, biases=biases, n_hidden=len(biases))
+
+    def hidden_layer(self, n_inputs: int) -> tuple[Floats, Floats]:
+        """The weights and biases for data with `n_inputs` columns."""
+        if self.weights is None or self.biases is None:
+            require_memory(8 * (n_inputs + 1) * self.n_hidden, f"{self.n_hidden:,} hidden nodes")
+            random = np.random.default_rng(self.seed)
+            return random.uniform(-1, 1, (n_inputs, self.n_hidden)), random.random(self.n_hidden)
+        if len(self.weights) != n_inputs:
+            raise ValueError(f"weights has {len(self.weights)} rows, but X has {n_inputs} columns")
+        return self.weights, self.biases
+
+    def bind(self, X: Floats, sample_weight: Floats) -> Self:
+        weights, biases = self.hidden_layer(X.shape[1])
+        return replace(self, weights=weights, biases=biases)
+
+    def features(self, X: Floats) -> Floats:
+        size = f"{len(X):,} rows of {self.n_hidden:,} hidden nodes"
+        require_memory(X.itemsize * len(X) * self.n_hidden, size)
+        layer = np.vstack(self.hidden_layer(X.shape[1]))
+        inputs = np.column_stack([X, np.ones(len(X))])
+        H = np.empty((len(X), self.n_hidden), X.dtype)
+        with np.errstate(over="ignore"):
+            for block in blocks(*H.shape):
+                self._activate(np.matmul(inputs[block], layer, out=H[block]))
+        return H
+
+    def _activate(self, z: Floats) -> None:
+        match self.activation:
+            case "sigmoid":
+                np.exp(np.negative(z, out=z), out=z)
+                np.divide(1.0, np.add(z, 1.0, out=z), out=z)
+            case "sin":
+                np.sin(z, out=z)
+            case "hardlim":
+                np.greater_equal(z, 0.0, out=z)
+            case "exp":
+                if z.min() < -115:
+                    raise ValueError(
+                        f"the exp activation overflows: a hidden node's input is {z.min():.3g}; "
+                        "scale X, for example to [0, 1]"
+                    )
+                np.exp(np.negative(z, out=z), out=z)
+
+    def rounding(self, X: Floats) -> float:
+        # The activation inherits the absolute error of p . x.
+        return 1.0 + 0.25 * float(np.sqrt(np.square(X).sum(axis=1).max()))
+
+
+def _settled_gamma(gamma: float | str, X: Floats, sample_weight: Floats) -> float:
+    """gamma itself, or scikit-learn's "scale" with each row counted by its weight."""
+    if not isinstance(gamma, str):
+        return gamma
+    mean = np.average(X.mean(axis=1), weights=sample_weight)
+    variance = np.average(np.square(X - mean).mean(axis=1), weights=sample_weight)
+    return float(1 / (X.shape[1] * variance)) if np.ptp(X[sample_weight > 0]) > 0 else 1.0
+
+
+@dataclass(frozen=True)
+class Gaussian(Kernel):
+    """K(x, x') = exp(-gamma |x - x'|^2). gamma="scale" is 1 / (inputs * variance of X)."""
+
+    name: ClassVar[str] = "gaussian"
+    gamma: float | Literal["scale"] = 1.0
+
+    def __post_init__(self) -> None:
+        if self.gamma != "scale":
+            vars(self)["gamma"] = as_number("gamma", self.gamma)
+
+    def bind(self, X: Floats, sample_weight: Floats) -> Self:
+        return type(self)(_settled_gamma(self.gamma, X, sample_weight))
+
+    def matrix(self, A: Floats, B: Floats) -> Floats:
+        if A.dtype == np.longdouble != np.float64:
+            distances = sum(np.square(a[:, None] - b) for a, b in zip(A.T, B.T, strict=True))
+            return np.asarray(np.exp(-float(self.gamma) * distances))
+        K = np.empty((len(A), len(B)))
+        for block in self._interruptible(len(A), B.size):
+            loops.gaussian_matrix(A[block], B, float(self.gamma), K[block])
+        return K
+
+    def diagonal(self, X: Floats) -> Floats:
+        return np.ones(len(X))
+
+    def expand(self, centres: Floats, coef: Floats, X: Floats) -> Floats:
+        values = np.zeros(len(X))
+        for block in self._interruptible(len(X), centres.size):
+            loops.gaussian_sum(centres, coef, X[block], float(self.gamma), values[block])
+        return values
+
+    @staticmethod
+    def _interruptible(length: int, work_per_row: int) -> list[slice]:
+        """Pieces short enough for Ctrl-C to be heard between them."""
+        step = 256 * (1 + 2**19 // (work_per_row + 1))
+        return [slice(start, start + step) for start in range(0, length, step)]
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """K(x, x') = (gamma x . x' + coef0)^degree"""
+
+    name: ClassVar[str] = "polynomial"
+    degree: int = 3
+    gamma: float | Literal["scale"] = 1.0
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        as_count("degree", self.degree, low=0)
+        if self.gamma != "scale":
+            as_number("gamma", self.gamma)
+        if as_number("coef0", self.coef0, low=-np.inf) < 0:
+            raise ValueError(f"coef0 = {self.coef0} makes the kernel indefinite: it must be >= 0")
+
+    def bind(self, X: Floats, sample_weight: Floats) -> Self:
+        return replace(self, gamma=_settled_gamma(self.gamma, X, sample_weight))
+
+    def matrix(self, A: Floats, B: Floats) -> Floats:
+        return self._power(A @ B.T)
+
+    def diagonal(self, X: Floats) -> Floats:
+        return self._power(np.square(X).sum(axis=1))
+
+    def _power(self, base: Floats) -> Floats:
+        base *= float(self.gamma)
+        base += self.coef0
+        # Repeated squaring is many times faster than pow().
+        power = np.ones_like(base)
+        with np.errstate(over="ignore"):
+            for bit in f"{self.degree:b}":
+                power *= power
+                if bit == "1":
+                    power *= base
+        return power
+
+    def rounding(self, X: Floats) -> float:
+        return 1.0 + self.degree
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """X is the kernel matrix itself. To predict, pass K(new rows, training rows)."""
+
+    name: ClassVar[str] = "precomputed"
+
+    def matrix(self, A: Floats, B: Floats) -> Floats:
+        raise TypeError("a precomputed kernel has no formula to evaluate")
+
+    def diagonal(self, X: Floats) -> Floats:
+        return np.maximum(X.diagonal(), 0.0)
+
+
+KERNELS: dict[str, type[Kernel]] = {
+    kernel.name: kernel for kernel in (RandomFeatures, Gaussian, Linear, Polynomial, Precomputed)
+}

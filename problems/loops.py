@@ -1,0 +1,123 @@
+"""Compiled loops behind kernel matrices and their products.
+
+The Gaussian loops fuse distance, exponential and sum, so an entry costs about as much to compute as
+to fetch from memory. Distances come from differences, which stay accurate far from the origin.
+"""
+
+import math
+
+import numpy as np
+
+from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.jit import compiled
+
+_TILE = 256
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in a double's low bits.
+_LOG2_E = 1 / math.log(2)
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_NEGLIGIBLE = -200.0  # Smaller entries become 0, since subnormal products are slow.
+
+
+@compiled
+def _exp(x: float) -> float:
+    """exp(x) for x <= 0 to one ulp. Unlike the C library's, it vectorises."""
+    shifted = x * _LOG2_E + _ROUNDER
+    power = shifted - _ROUNDER
+    rest = x - power * _LN2_HIGH - power * _LN2_LOW
+    series = 0.0
+    for index in range(len(_TAYLOR)):
+        series = series * rest + _TAYLOR[index]
+    two_to_power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+    return series * two_to_power if x > _NEGLIGIBLE else 0.0
+
+
+@compiled
+def _load_tile(points: Floats, start: int, tile: Floats) -> int:
+    count = min(_TILE, len(points) - start)
+    for i in range(count):
+        for k in range(points.shape[1]):
+            tile[k, i] = points[start + i, k]
+    return count
+
+
+@compiled
+def _distances(tile: Floats, count: int, centres: Floats, j: int, out: Floats) -> None:
+    """Squared distances from centres[j] to the tile's points, four inputs to a pass."""
+    inputs = len(tile)
+    for i in range(count):
+        out[i] = 0.0
+    for k in range(0, inputs - 3, 4):
+        x0, x1, x2, x3 = centres[j, k], centres[j, k + 1], centres[j, k + 2], centres[j, k + 3]
+        row = np.uint64(k)
+        for i in range(count):
+            a, b = tile[row, i] - x0, tile[row + np.uint64(1), i] - x1
+            c, d = tile[row + np.uint64(2), i] - x2, tile[row + np.uint64(3), i] - x3
+            out[i] = out[i] + a * a + b * b + c * c + d * d
+    for k in range(inputs - inputs % 4, inputs):
+        x0 = centres[j, k]
+        for i in range(count):
+            a = tile[k, i] - x0
+            out[i] += a * a
+
+
+@compiled
+def gaussian_matrix(centres: Floats, points: Floats, gamma: float, out: Floats) -> None:
+    """out[j, i] = exp(-gamma |centres[j] - points[i]|^2)."""
+    tile, distance = np.empty((points.shape[1], _TILE)), np.empty(_TILE)
+    for start in range(0, len(points), _TILE):
+        count = _load_tile(points, start, tile)
+        for j in range(len(centres)):
+            _distances(tile, count, centres, j, distance)
+            for i in range(count):
+                out[j, np.uint64(start + i)] = _exp(-gamma * distance[i])
+
+
+@compiled
+def gaussian_sum(centres: Floats, coef: Floats, points: Floats, gamma: float, out: Floats) -> None:
+    """out[i] += sum_j coef[j] exp(-gamma |centres[j] - points[i]|^2), with no matrix stored."""
+    tile, distance = np.empty((points.shape[1], _TILE)), np.empty(_TILE)
+    for start in range(0, len(points), _TILE):
+        count = _load_tile(points, start, tile)
+        for j in range(len(centres)):
+            _distances(tile, count, centres, j, distance)
+            weight = coef[j]
+            for i in range(count):
+                out[np.uint64(start + i)] += weight * _exp(-gamma * distance[i])
+
+
+@compiled
+def add_rows(matrix: Floats, rows: Rows, coef: Floats, out: Floats) -> None:
+    """out += coef @ matrix[rows], without copying the rows."""
+    paired = len(rows) - len(rows) % 2
+    for k in range(0, paired, 2):
+        first, second, a, b = matrix[rows[k]], matrix[rows[k + 1]], coef[k], coef[k + 1]
+        for i in range(len(out)):
+            out[i] += a * first[i] + b * second[i]
+    for k in range(paired, len(rows)):
+        first, a = matrix[rows[k]], coef[k]
+        for i in range(len(out)):
+            out[i] += a * first[i]
+
+
+@compiled
+def add_rows_carefully(matrix: Floats, coef: Floats, sums: Floats) -> None:
+    """Add coef @ matrix to sums[0] by Kahan's method, and the terms' squares to sums[2]."""
+    total, excess, squares = sums[0], sums[1], sums[2]
+    for k in range(len(matrix)):
+        row, weight = matrix[k], coef[k]
+        for i in range(len(row)):
+            term = weight * row[i] - excess[i]
+            updated = total[i] + term
+            excess[i] = (updated - total[i]) - term
+            total[i] = updated
+            squares[i] += term * term
+
+
+@compiled
+def gather(matrix: Floats, rows: Rows, columns: Rows, out: Floats) -> None:
+    """out = matrix[rows][:, columns]."""
+    for j in range(len(rows)):
+        row = matrix[rows[j]]
+        for i in range(len(columns)):
+            out[j, i] = row[np.uint64(columns[i])]

@@ -1,0 +1,262 @@
+"""The six models: data, a kernel and hyperparameters, checked once."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tubefit.problems.arrays import EPS, LARGEST, SMALLEST, Floats, as_array, as_number, as_vector
+from tubefit.problems.display import Displayed
+from tubefit.problems.dual import Dual
+from tubefit.problems.gram import Gram, gram_of
+from tubefit.problems.kernels import Gaussian, Kernel, RandomFeatures
+
+
+class Problem(Displayed):
+    """A training problem. `C` is the cost per sample, and `sample_weight` multiplies it.
+
+    X may be another problem's `gram`, which shares its kernel and everything computed from it.
+    Treat a problem as immutable, and derive others from it with `replace`.
+    """
+
+    name: ClassVar[str]
+    has_intercept: ClassVar[bool]
+    squared_loss: ClassVar[bool] = False
+
+    C: float
+    epsilon: float | None = None
+    """The tube's half-width, or None where the model chooses it."""
+    nu: float | None = None
+    dual: Dual
+
+    def __init__(
+        self,
+        X: ArrayLike | Gram,
+        y: ArrayLike,
+        kernel: Kernel | None,
+        sample_weight: ArrayLike | None,
+    ) -> None:
+        data = X if isinstance(X, Gram) else as_array("X", X, ndim=2)
+        self.y = as_vector("y", y, len(data))
+        self.sample_weight = _as_weights("sample_weight", sample_weight, len(data))
+        if isinstance(data, Gram):
+            self.gram = data
+            return
+        if kernel is None:
+            kernel = Gaussian() if self.has_intercept else RandomFeatures()
+        if not isinstance(kernel, Kernel):
+            raise TypeError(f"kernel must be a kernel such as problems.Gaussian(), got {kernel!r}")
+        self.gram = gram_of(kernel.bind(data, self.sample_weight), data)
+
+    @property
+    def X(self) -> Floats:
+        return self.gram.X
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel, with its gamma or hidden layer settled."""
+        return self.gram.kernel
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.y)
+
+    @property
+    def cost(self) -> Floats:
+        """Each row's cost: C times its weights."""
+        return self.dual.cost
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        """The model's own arguments to its constructor."""
+        return {"C": self.C} | ({"epsilon": self.epsilon} if self.nu is None else {"nu": self.nu})
+
+    def replace(self, **changes: Any) -> Problem:
+        """This problem with some arguments changed. Unless X or the kernel is, K is shared."""
+        arguments = {"y": self.y, "sample_weight": self.sample_weight, **self.hyperparameters}
+        if "X" in changes or "kernel" in changes:
+            arguments |= {"X": self.X, "kernel": self.kernel}
+        else:
+            arguments["X"] = self.gram
+        if "total_C" in changes:
+            del arguments["C"]
+        return type(self)(**(arguments | changes))
+
+    def _state_dual(self, weight: Floats) -> None:
+        cost = self.C * weight
+        counted = cost > 0
+        targets = np.sort(self.y[counted])
+        shift = float(targets[len(targets) // 2]) if self.has_intercept else 0.0
+        self._require_representable(cost, float(max(targets[-1] - shift, shift - targets[0])))
+        ridge = np.zeros(len(cost))
+        if self.squared_loss:
+            np.divide(1.0, cost, out=ridge, where=counted)
+        self.dual = Dual(
+            target=(self.y - shift) * counted,
+            shift=shift,
+            cost=cost,
+            squared=self.squared_loss,
+            bound=np.where(counted, np.inf, 0.0) if self.squared_loss else cost,
+            ridge=ridge,
+            epsilon=self.epsilon or 0.0,
+            budget=None if self.nu is None else self.nu * float(cost.sum()),
+            has_intercept=self.has_intercept,
+        )
+
+    def _require_representable(self, cost: Floats, spread: float) -> None:
+        largest = float(cost.max())
+        if 0 < spread < SMALLEST:
+            raise ValueError(f"y varies on a scale of {spread:g}, below {SMALLEST:g}; rescale it")
+        if not SMALLEST <= largest <= LARGEST:
+            raise ValueError(f"C times the weights is {largest:g}, outside [1e-100, 1e100]")
+        stiffness = largest * self.gram.largest / (1.0 if self.squared_loss else spread or np.inf)
+        if stiffness > EPS**-2:
+            raise ValueError(
+                f"the problem's scale is beyond double precision: K(x, x) reaches "
+                f"{self.gram.largest:.3g} with C = {largest:.3g} and targets that vary by "
+                f"{spread:.3g}; scale X, for example to [0, 1], or lower C"
+            )
+
+    def _facts(self) -> dict[str, Any]:
+        numbers = {key: value for key, value in self.hyperparameters.items() if np.isscalar(value)}
+        return {"rows": self.n_samples, "kernel": self.kernel, **numbers}
+
+
+def _as_weights(name: str, weights: ArrayLike | None, length: int) -> Floats:
+    if weights is None:
+        return np.ones(length)
+    vector = as_vector(name, weights, length)
+    if vector.min() < 0:
+        raise ValueError(f"{name} must not be negative, got {vector.min()} at {vector.argmin()}")
+    if vector.max() == 0:
+        raise ValueError(f"{name} is zero for every row, which leaves no data")
+    return vector
+
+
+class _FixedTube(Problem):
+    epsilon: float
+
+    def __init__(
+        self,
+        X: ArrayLike | Gram,
+        y: ArrayLike,
+        *,
+        kernel: Kernel | None = None,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        self.C = as_number("C", C, low=SMALLEST)
+        self.epsilon = as_number("epsilon", epsilon, closed=True)
+        super().__init__(X, y, kernel, sample_weight)
+        self._state_dual(self._loss_weight())
+
+    def _loss_weight(self) -> Floats:
+        return self.sample_weight
+
+
+class _NuTube(Problem):
+    nu: float
+
+    def __init__(
+        self,
+        X: ArrayLike | Gram,
+        y: ArrayLike,
+        *,
+        kernel: Kernel | None = None,
+        nu: float = 0.5,
+        C: float | None = None,
+        total_C: float | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        if C is not None and total_C is not None:
+            raise ValueError(f"give C or total_C, not both: got C={C} and total_C={total_C}")
+        self.nu = as_number("nu", nu, high=1.0)
+        super().__init__(X, y, kernel, sample_weight)
+        if total_C is not None:
+            C = as_number("total_C", total_C) / float(self.sample_weight.sum())
+        self.C = as_number("C", 1.0 if C is None else C, low=SMALLEST)
+        self._state_dual(self.sample_weight)
+
+    @property
+    def total_C(self) -> float:
+        """The C of the nu-ELR paper's (5) and (7): N times the cost per sample."""
+        return self.C * float(self.sample_weight.sum())
+
+
+class ELR(_FixedTube):
+    """min 1/2 |w|^2 + C sum (|r_i| - epsilon)+, with no intercept."""
+
+    name = "elr"
+    has_intercept = False
+
+
+class EpsilonSVR(_FixedTube):
+    """min 1/2 |w|^2 + C sum (|r_i| - epsilon)+, with a free intercept."""
+
+    name = "epsilon-svr"
+    has_intercept = True
+
+
+class NuELR(_NuTube):
+    """min 1/2 |w|^2 + C [N nu epsilon + sum (|r_i| - epsilon)+] over epsilon too; no intercept."""
+
+    name = "nu-elr"
+    has_intercept = False
+
+
+class NuSVR(_NuTube):
+    """min 1/2 |w|^2 + C [N nu epsilon + sum (|r_i| - epsilon)+] over epsilon and an intercept."""
+
+    name = "nu-svr"
+    has_intercept = True
+
+
+class EpsilonLSSVR(_FixedTube):
+    """min 1/2 |w|^2 + C/2 sum ((|r_i| - epsilon)+)^2, with an intercept. LSSVR is epsilon=0."""
+
+    name = "epsilon-lssvr"
+    has_intercept = True
+    squared_loss = True
+
+
+class EpsilonWLSSVR(_FixedTube):
+    """EpsilonLSSVR with row i's loss multiplied by weights[i]. WLSSVR is epsilon=0."""
+
+    name = "epsilon-wlssvr"
+    has_intercept = True
+    squared_loss = True
+
+    def __init__(
+        self,
+        X: ArrayLike | Gram,
+        y: ArrayLike,
+        *,
+        kernel: Kernel | None = None,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        weights: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        self._given_weights = weights
+        super().__init__(X, y, kernel=kernel, C=C, epsilon=epsilon, sample_weight=sample_weight)
+
+    def _loss_weight(self) -> Floats:
+        self.weights = _as_weights("weights", self._given_weights, self.n_samples)
+        if self.weights.min() == 0:
+            raise ValueError(
+                f"weights must be positive, got 0 at {self.weights.argmin()}; "
+                "a sample_weight of 0 drops a row"
+            )
+        return self.sample_weight * self.weights
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        return super().hyperparameters | {"weights": self.weights}
+
+
+MODELS: dict[str, type[Problem]] = {
+    model.name: model for model in (ELR, NuELR, EpsilonSVR, NuSVR, EpsilonLSSVR, EpsilonWLSSVR)
+}

@@ -1,0 +1,1 @@
+"""The judge: bounds, KKT conditions, diagnosis, cross-checks, proofs and conformance."""
