@@ -1,0 +1,203 @@
+"""What stored files share: atomic writing, versioned JSON, and the JSON form of a kernel."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, Literal, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, FailFast, Field, TypeAdapter, ValidationError
+
+from tubefit.problems.arrays import require_memory
+from tubefit.problems.kernels import KERNELS, Kernel
+
+FilePath = str | os.PathLike[str]
+LARGEST_FILE = 10**9
+
+
+@contextmanager
+def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only once it is whole.
+
+    An earlier file keeps its permissions, a symbolic link keeps pointing at its file, and a device,
+    a pipe or this process's own output is written to in place.
+    """
+    if _is_stream(Path(path)):
+        with Path(path).open("ab") as stream:
+            yield stream
+        return
+    final = Path(os.path.realpath(path))
+    draft = final.with_name(f".{final.name[:40]}.{secrets.token_hex(6)}.part")
+    try:
+        if final.exists() and not os.access(final, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        with draft.open("xb") as file:
+            if final.exists():
+                shutil.copymode(final, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(final)
+    except OSError as error:
+        if error.strerror is None or error.filename not in (None, str(draft)):
+            raise
+        raise type(error)(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    with suppress(OSError):
+        return path.exists() and (
+            not path.is_file() or any(os.path.samestat(path.stat(), os.fstat(n)) for n in (1, 2))
+        )
+    return False
+
+
+def read_limited(file: BinaryIO, name: FilePath, limit: int = LARGEST_FILE) -> bytes:
+    """All the bytes of a file or pipe, refused as soon as they are known to pass `limit`."""
+    # In pieces, because read(limit) would reserve the whole limit.
+    size = os.fstat(file.fileno()).st_size
+    pieces, total = [], 0
+    while max(size, total) <= limit:
+        pieces.append(file.read(max(size, 2**20)))
+        total += len(pieces[-1])
+        if not pieces[-1]:
+            return b"".join(pieces[:-1])
+    raise ValueError(f"{name} is larger than the limit of {limit / 1e6:,.0f} MB")
+
+
+class Record(BaseModel):
+    """A part of a stored document: no unknown keys, no coercion, no NaN or infinity."""
+
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, frozen=True, defer_build=True
+    )
+
+
+Vector = Annotated[list[float], FailFast()]
+Matrix = Annotated[list[Vector], FailFast()]
+
+
+class Document(Record):
+    """A whole file. A subclass gives both fields defaults: its name, and its current version."""
+
+    format: str
+    version: int
+
+
+class _Label(BaseModel):
+    format: Any = None
+    version: Any = None
+
+
+Stored = TypeVar("Stored", bound=Document)
+
+
+def write_document(path: FilePath, document: Document) -> None:
+    """Write atomically, with every double in the shortest form that reads back exactly."""
+    with write_atomically(path) as file:
+        file.write(document.model_dump_json().encode() + b"\n")
+
+
+def read_document(path: FilePath, schema: type[Stored]) -> Stored:
+    """The file as a `schema`, or a ValueError that says whether it is foreign, newer or damaged.
+
+    Build objects from the result inside `with blaming(path):`.
+    """
+    name, version = (schema.model_fields[key].default for key in ("format", "version"))
+    with Path(path).open("rb") as file:
+        content = read_limited(file, path).removeprefix(b"\xef\xbb\xbf")
+    if not content.lstrip().startswith(b"{"):
+        raise ValueError(f"{path} is not a {name} file: it does not hold a JSON object")
+    require_memory(8 * len(content), f"reading {path}")
+    with blaming(path):
+        label = _Label.model_validate_json(content)
+    if label.format != name:
+        found = "it names no format" if label.format is None else f"it is {label.format!r:.40}"
+        raise ValueError(f"{path} is not a {name} file: {found}")
+    if type(label.version) is int and label.version > version:
+        raise ValueError(
+            f"{path} has format version {label.version}, and this tubefit reads up to {version}: "
+            "it was written by a newer tubefit"
+        )
+    with blaming(path):
+        if label.version != version:
+            raise ValueError(f"version is {label.version!r:.40}")
+        return schema.model_validate_json(content)
+
+
+@contextmanager
+def blaming(path: FilePath) -> Iterator[None]:
+    """Report a bad value met in this block as damage to the file at `path`."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"]))
+        cause = f"{place}: {first['msg']}" if place else first["msg"]
+        raise ValueError(f"{path} is damaged: {repr(cause)[1:-1]:.300}") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+
+
+class LinearRecord(Record):
+    """K(x, x') = x . x'"""
+
+    name: Literal["linear"]
+
+
+class GaussianRecord(Record):
+    """K(x, x') = exp(-gamma |x - x'|^2)"""
+
+    name: Literal["gaussian"]
+    gamma: float
+
+
+class PolynomialRecord(Record):
+    """K(x, x') = (gamma x . x' + coef0)^degree"""
+
+    name: Literal["polynomial"]
+    degree: int
+    gamma: float
+    coef0: float
+
+
+class RandomFeaturesRecord(Record):
+    """K(x, x') = h(x) . h(x'), with h_j(x) = activation(sum_k x_k weights[k][j] + biases[j])"""
+
+    name: Literal["elm"]
+    activation: str
+    weights: Matrix
+    biases: Vector
+
+
+class PrecomputedRecord(Record):
+    """X is the kernel matrix itself."""
+
+    name: Literal["precomputed"]
+
+
+KernelRecord = Annotated[
+    LinearRecord | GaussianRecord | PolynomialRecord | RandomFeaturesRecord | PrecomputedRecord,
+    Field(discriminator="name"),
+]
+
+
+def kernel_to_record(kernel: Kernel) -> KernelRecord:
+    """The JSON form of a bound kernel, such as `Problem.kernel`: hidden weights, never a seed."""
+    fields = {
+        key: np.asarray(value).tolist()
+        for key, value in vars(kernel).items()
+        if key not in ("n_hidden", "seed")
+    }
+    return TypeAdapter(KernelRecord).validate_python({"name": kernel.name, **fields})
+
+
+def kernel_from_record(record: KernelRecord) -> Kernel:
+    return KERNELS[record.name](**{key: value for key, value in record if key != "name"})
