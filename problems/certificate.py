@@ -137,15 +137,15 @@ def _ratio(gap: float, scale: float) -> float:
 def _zero_optimum_scale(problem: Problem) -> float:
     """What a gap is relative to if a constant fits in the tube, so that the optimum is 0; else 0.
 
-    It is a thousandth of the price of the targets' own size, paid in loss or in |w|^2, whichever
-    is less, so it changes with the target's units as an objective does.
+    It is a thousandth of the price of an error the size of the tube (with no tube, of the target),
+    paid in loss or in |w|^2, whichever is less. So it changes with the units as an objective does.
     """
     dual = problem.dual
     high, low = float(dual.target.max()), float(dual.target.min())
     reach = (high - low) / 2 if dual.has_intercept else max(high, -low)
     if reach > dual.epsilon * (1 + 4 * EPS):
         return 0.0
-    size = max(abs(dual.shift) + reach, dual.epsilon)
+    size = dual.epsilon or abs(dual.shift)
     in_loss = float(dual.cost.sum()) * (size**2 / 2 if dual.squared else size)
     in_norm = size**2 / problem.gram.largest if problem.gram.largest else np.inf
     return 1e-3 * min(in_loss, in_norm)
