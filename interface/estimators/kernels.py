@@ -1,0 +1,74 @@
+"""scikit-learn's kernel arguments, as tubefit kernels."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import linear_kernel, polynomial_kernel, rbf_kernel
+from sklearn.utils import check_random_state
+
+from tubefit.problems import Gaussian, Kernel, Linear, Polynomial, Precomputed, RandomFeatures
+from tubefit.problems.arrays import Floats, as_count
+
+KernelFunction = Callable[[Any, Any], Any]
+KernelArgument = str | Kernel | KernelFunction
+
+_WIDE = 1000
+
+
+def kernel_from(parameters: dict[str, Any], n_inputs: int) -> Kernel:
+    """The kernel that an estimator's parameters name."""
+    name, gamma = parameters["kernel"], parameters["gamma"]
+    if isinstance(name, Kernel):
+        return name
+    if isinstance(gamma, str) and gamma != "scale":
+        if gamma != "auto":
+            raise ValueError(f"gamma must be 'scale', 'auto' or a positive number, got {gamma!r}")
+        gamma = 1 / n_inputs
+    match name:
+        case "rbf" | "gaussian":
+            return Gaussian(gamma)
+        case "poly" | "polynomial":
+            return Polynomial(parameters["degree"], gamma, parameters["coef0"])
+        case "linear":
+            return Linear()
+        case "precomputed":
+            return Precomputed()
+        case "elm":
+            return hidden_layer_from(parameters) if "n_hidden" in parameters else RandomFeatures()
+        case "sigmoid":
+            raise ValueError(
+                "kernel='sigmoid' (tanh) is indefinite, so the problem has no optimum that could "
+                "be certified; kernel='elm' is a layer of sigmoid nodes, and is semidefinite"
+            )
+    raise ValueError(
+        "kernel must be 'rbf', 'linear', 'poly', 'elm', 'precomputed', a function or a "
+        f"tubefit.problems kernel, got {name!r}"
+    )
+
+
+def hidden_layer_from(parameters: dict[str, Any]) -> RandomFeatures:
+    """The ELM kernel. An integer `random_state` is its seed; anything else draws one."""
+    state = parameters["random_state"]
+    if state is None or isinstance(state, np.random.RandomState):
+        state = check_random_state(state).randint(2**31 - 1)
+    seed = as_count("random_state", state, low=0)
+    return RandomFeatures(parameters["n_hidden"], parameters["activation"], seed)
+
+
+def sparse_function(kernel: Kernel, X: Any, sample_weight: Floats) -> KernelFunction | None:
+    """`kernel` as a function of sparse rows, if X is so wide that K is smaller than a dense X."""
+    if not sparse.issparse(X) or X.shape[1] <= max(X.shape[0], _WIDE):
+        return None
+    if not isinstance(kernel, Gaussian | Polynomial):
+        return linear_kernel if isinstance(kernel, Linear) else None
+    gamma = kernel.gamma
+    if gamma == "scale":
+        share = sample_weight / (sample_weight.sum() * X.shape[1])
+        variance = (share @ X.multiply(X)).sum() - (share @ X).sum() ** 2
+        gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
+    if isinstance(kernel, Gaussian):
+        return partial(rbf_kernel, gamma=gamma)
+    return partial(polynomial_kernel, degree=kernel.degree, gamma=gamma, coef0=kernel.coef0)

@@ -1,0 +1,90 @@
+"""Independent tasks on joblib: in this process, in several, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
+from joblib.parallel import ParallelBackendBase
+
+from tubefit.problems.extras import require_extra
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+PATIENCE = 10.0
+"""Seconds to wait for a scheduler to answer, and then for its first worker."""
+
+
+def run_tasks(
+    function: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """Yield (position in `tasks`, function(task)) as each task finishes.
+
+    `jobs` is joblib's number of processes: -1 is one per core. `scheduler` is the address of a Dask
+    scheduler, all of whose workers are used instead; one that dies has its tasks run again.
+    """
+    if jobs == 0:
+        raise ValueError("jobs must be positive, or -1 for one per core, got 0")
+    calls = (delayed(_numbered)(function, *numbered) for numbered in enumerate(tasks))
+    if scheduler is None:
+        yield from Parallel(jobs, return_as="generator_unordered", batch_size=1)(calls)
+        return
+    with _connection(scheduler) as client:
+        yield from Parallel(
+            -1, _Cluster(client), return_as="generator_unordered", batch_size=1, pre_dispatch="all"
+        )(calls)
+
+
+def _numbered(function: Callable[[Task], Result], position: int, task: Task) -> tuple[int, Result]:
+    return position, function(task)
+
+
+@contextmanager
+def _connection(address: str) -> Iterator[Any]:
+    require_extra("cluster", "distributed")
+    from distributed import Client, KilledWorker
+
+    try:
+        client = Client(address, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE)
+        except TimeoutError:
+            raise ConnectionError(f"the Dask scheduler at {address} has no workers") from None
+        try:
+            yield client
+        except (CancelledError, KilledWorker) as error:
+            raise ConnectionError(f"the Dask cluster at {address} failed: {error}") from None
+
+
+class _Cluster(ParallelBackendBase):  # type: ignore[misc]
+    """A joblib backend whose tasks carry their own data, so that any worker can repeat them.
+
+    joblib's own Dask backend scatters arrays, which are lost with the worker that holds them, and
+    never reports a task that the scheduler has given up on.
+    """
+
+    supports_retrieve_callback = True
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(nesting_level=0)
+        self.client = client
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return 2  # With 1, joblib would run the tasks here. The scheduler decides the true number.
+
+    def submit(self, func: Callable[[], Any], callback: Any = None) -> Any:
+        future = self.client.submit(func, pure=False)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: Any) -> Any:
+        return future.result()

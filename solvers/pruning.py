@@ -1,0 +1,191 @@
+"""PLSSVR and WPLSSVR: fit LSSVR, discard the samples of least |u|, and fit again.
+
+A discarded row keeps its place with a sample weight of 0, so every round shares one kernel and one
+numbering of the rows.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lapack
+
+from tubefit import solvers
+from tubefit.problems import EpsilonLSSVR, Problem, Solution, certify
+from tubefit.problems.arrays import Floats, Rows, as_count, as_number, as_vector, require_memory
+from tubefit.problems.gram import FeatureGram
+from tubefit.problems.threads import one_blas_thread
+from tubefit.solvers.reweighting import Round, sample_size, weighted_problem
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The fits on one subset: LSSVR, and in WPLSSVR the weighted fit after it."""
+
+    rounds: tuple[Round, ...]
+
+    @property
+    def solution(self) -> Solution:
+        return self.rounds[-1].solution
+
+    @property
+    def kept(self) -> Rows:
+        return np.flatnonzero(self.solution.problem.sample_weight)
+
+
+@dataclass(frozen=True, eq=False)
+class Pruning:
+    """Every stage that was tried, with its RMSE. `solution` is that of the last one to pass."""
+
+    stages: tuple[Stage, ...]
+    rmse: tuple[float, ...]
+    solution: Solution
+
+    @property
+    def rounds(self) -> tuple[Round, ...]:
+        return tuple(fit for stage in self.stages for fit in stage.rounds)
+
+
+def prune(
+    problem: Problem,
+    *,
+    weighted: bool = False,
+    step: float = 0.05,
+    max_degradation: float = 0.05,
+    min_samples: int = 2,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
+    tol: float = 1e-9,
+) -> Pruning:
+    """Prune while the RMSE stays within (1 + `max_degradation`) times the unpruned model's.
+
+    The RMSE is taken on the `validation` pair (X, y), or else on all the rows of `problem`,
+    discarded ones included. The other arguments are those of `stages`.
+    """
+    allowed = 1 + as_number("max_degradation", max_degradation, high=np.inf, closed=True)
+    X, y = (problem.X, problem.y) if validation is None else validation
+    weights = problem.sample_weight if validation is None else None
+    tried: list[Stage] = []
+    rmse: list[float] = []
+    for stage in stages(problem, weighted=weighted, step=step, min_samples=min_samples, tol=tol):
+        predicted = stage.solution.predict(X)
+        errors = as_vector("the validation y", y, len(predicted)) - predicted
+        tried.append(stage)
+        rmse.append(float(np.sqrt(np.average(errors**2, weights=weights))))
+        if rmse[-1] > allowed * rmse[0]:
+            break
+        solution = stage.solution
+    return Pruning(tuple(tried), tuple(rmse), solution)
+
+
+def stages(
+    problem: Problem,
+    *,
+    weighted: bool = False,
+    step: float = 0.05,
+    min_samples: int = 2,
+    tol: float = 1e-9,
+) -> Iterator[Stage]:
+    """Every stage of pruning an LSSVR `problem`, from all its rows down to `min_samples`.
+
+    Each discards the share `step` of the original samples. With `weighted`, it is WPLSSVR.
+    """
+    if not isinstance(problem, EpsilonLSSVR):
+        raise TypeError(f"problem must be an EpsilonLSSVR, got {problem!r}")
+    if problem.epsilon != 0:
+        raise ValueError(f"pruning starts from LSSVR, so epsilon must be 0, got {problem.epsilon}")
+    step, tol = as_number("step", step, high=1.0), as_number("tol", tol)
+    unit = sample_size(problem.sample_weight)
+    remaining = float(problem.sample_weight.sum()) / unit
+    # Rounding first keeps the sum's last bits from deciding a half.
+    count = max(1, round(round(step * remaining, 9)))
+    fewest = as_count("min_samples", min_samples)
+    factor = None
+    while True:
+        with one_blas_thread:
+            first, factor = _fit(problem, factor, tol)
+            fits = [first, _fit(weighted_problem(first), factor, tol)[0]] if weighted else [first]
+        yield Stage(tuple(map(Round.of, fits)))
+        remaining -= count
+        if round(remaining, 9) < fewest:
+            return
+        left = _discard(fits[-1].coef, problem.sample_weight, count * unit)
+        problem = problem.replace(sample_weight=left)
+
+
+def _discard(coef: Floats, sample_weight: Floats, amount: float) -> Floats:
+    """The weights left once `amount` is taken from the rows of least |u| per unit of weight."""
+    rows = np.flatnonzero(sample_weight)
+    rows = rows[np.argsort(abs(coef[rows]) / sample_weight[rows], kind="stable")]
+    beyond = sample_weight[rows].cumsum() - amount
+    left = np.zeros(len(coef))
+    left[rows] = np.where(beyond > 1e-12 * amount, np.minimum(beyond, sample_weight[rows]), 0.0)
+    return left
+
+
+@dataclass(frozen=True)
+class _Factor:
+    """The Cholesky factor R'R = K + diag(ridge) on `rows`."""
+
+    R: Floats
+    rows: Rows
+    ridge: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_Factor | None":
+        """None if the matrix is singular in doubles, or if few features make it the slow way."""
+        rows = np.flatnonzero(problem.cost)
+        if isinstance(problem.gram, FeatureGram) and len(rows) > 4 * problem.gram.H.shape[1]:
+            return None
+        require_memory(3 * 8 * len(rows) ** 2, f"pruning {len(rows):,} rows")
+        Q, ridge = problem.gram.block(rows, rows), problem.dual.ridge[rows]
+        Q.flat[:: len(rows) + 1] += ridge
+        R, failed = lapack.dpotrf(Q.T, overwrite_a=True)
+        return None if failed else cls(R, rows, ridge)
+
+    def updated(self, problem: Problem) -> "_Factor":
+        """The factor for a problem in which rows have lost some or all of their cost.
+
+        Without its dropped columns, R is a triangle plus the dropped rows, and a ridge that grew
+        by d is one more row, sqrt(d) e_i. Orthogonal reflections fold k such rows into the triangle
+        in 2 k n^2 operations, with no loss of accuracy.
+        """
+        stays = problem.cost[self.rows] > 0
+        rows = self.rows[stays]
+        ridge = problem.dual.ridge[rows]
+        growth = ridge - self.ridge[stays]
+        grown = np.flatnonzero(growth > 0)
+        spikes = np.zeros((len(grown), len(rows)))
+        spikes[np.arange(len(grown)), grown] = np.sqrt(growth[grown])
+        extra = np.vstack([self.R[~stays][:, stays], spikes])
+        if len(extra) == 0:
+            return self
+        triangle = self.R.T[stays].compress(stays, axis=1).T
+        R = lapack.dtpqrt(0, min(32, len(rows)), triangle, extra, overwrite_a=True)[0]
+        return _Factor(R, rows, ridge)
+
+    def solve(self, right: Floats, total: float) -> Floats:
+        """u such that (K + diag(ridge)) u + b = right for some b, and sum u = total."""
+        sides = np.column_stack([right - right.mean(), np.ones(len(right))])
+        u, shift = lapack.dpotrs(self.R, sides)[0].T
+        return np.asarray(u - shift * ((u.sum() - total) / shift.sum()))
+
+
+def _fit(problem: Problem, factor: _Factor | None, tol: float) -> tuple[Solution, _Factor | None]:
+    """Solve through the updated factor and refine; `solve` finishes what that cannot certify."""
+    start = time.perf_counter()
+    factor = _Factor.of(problem) if factor is None else factor.updated(problem)
+    if factor is None:
+        return solvers.solve(problem, tol=tol), None
+    coef, rows = np.zeros(problem.n_samples), factor.rows
+    errors = problem.dual.target[rows]
+    for iteration in (1, 2, 3):
+        coef[rows] += factor.solve(errors, -coef.sum())
+        certificate = certify(problem, coef, tol=tol)
+        if certificate.gap <= tol:
+            seconds = time.perf_counter() - start
+            found = Solution(problem, coef, certificate, "optimal", "cholesky", iteration, seconds)
+            return found, factor
+        errors = certificate.residuals[rows] - factor.ridge * coef[rows]
+    return solvers.solve(problem, tol=tol, warm_start=coef), None
