@@ -1,0 +1,34 @@
+"""Finds the declaration of a problem."""
+
+from collections.abc import Callable
+
+from tubefit.formulations import elr, epsilon_lssvr, epsilon_svr, epsilon_wlssvr, nu_elr, nu_svr
+from tubefit.formulations.declaration import Declaration
+from tubefit.formulations.symbols import Symbols
+from tubefit.problems import Problem
+
+FORMS = ("primal", "dual")
+
+_MODULES = {
+    "elr": elr,
+    "nu-elr": nu_elr,
+    "epsilon-svr": epsilon_svr,
+    "nu-svr": nu_svr,
+    "epsilon-lssvr": epsilon_lssvr,
+    "epsilon-wlssvr": epsilon_wlssvr,
+}
+
+
+def formulation(problem: Problem, form: str) -> Callable[[Symbols], Declaration]:
+    """The function that declares this form of the problem's model."""
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a problem such as problems.NuELR(X, y), got {problem!r}")
+    if form not in FORMS:
+        raise ValueError(f"form must be one of {FORMS}, got {form!r}")
+    function: Callable[[Symbols], Declaration] = getattr(_MODULES[problem.name], form)
+    return function
+
+
+def declare(problem: Problem, form: str = "dual") -> Declaration:
+    """The problem's primal or dual in CVXPY, unsolved and in the data's own units."""
+    return formulation(problem, form)(Symbols.of(problem))

@@ -1,0 +1,37 @@
+"""epsilon-LSSVR: a squared loss outside a tube of given width. LSSVR is epsilon = 0.
+
+Equation numbers are those of Karal, Sigma J Eng Nat Sci 42(2), 2024, 578-589.
+Its e_s is r here, its alpha_s is u, and its C is each row's cost c.
+"""
+
+import cvxpy as cp
+
+from tubefit.formulations.declaration import Declaration
+from tubefit.formulations.symbols import Symbols
+
+
+def primal(symbols: Symbols) -> Declaration:
+    """LSSVR's (1) with a tube. A squared slack is never negative at the optimum, unasked."""
+    H, t, c, epsilon = symbols.H, symbols.t, symbols.c, symbols.epsilon
+    N, L = H.shape
+    w, r = cp.Variable(L, name="w"), cp.Variable(N, name="r")
+    xi, xi_star = cp.Variable(N, name="xi"), cp.Variable(N, name="xi_star")
+    b = cp.Variable(name="b")
+    return Declaration(
+        symbols,
+        cp.sum_squares(w) / 2 + c @ (xi**2 + xi_star**2) / 2,
+        ("residual", t - (H @ w + b) == r, "u"),
+        ("below_tube", -r <= epsilon + xi, "alpha"),
+        ("above_tube", r <= epsilon + xi_star, "alpha_star"),
+    )
+
+
+def dual(symbols: Symbols) -> Declaration:
+    """Equation (17), which is LSSVR's (3) but for its last term. u'Ku = |H'u|^2."""
+    H, t, c, epsilon = symbols.H, symbols.t, symbols.c, symbols.epsilon
+    u = cp.Variable(len(t), name="u")
+    return Declaration(
+        symbols,
+        cp.sum_squares(H.T @ u) / 2 + (1 / c) @ u**2 / 2 - t @ u + epsilon * cp.norm1(u),
+        ("balance", cp.sum(u) == 0, "b"),
+    )

@@ -1,0 +1,46 @@
+"""epsilon-SVR: a tube of given width, and a free intercept b.
+
+Equation numbers are those of "Extreme Learning Regression for nu Regularization".
+The paper does not print this model, which is its ELR with an intercept.
+"""
+
+import cvxpy as cp
+
+from tubefit.formulations.declaration import Declaration
+from tubefit.formulations.symbols import Symbols
+
+
+def primal(symbols: Symbols) -> Declaration:
+    """Equation (4) with b, or equally (5) with epsilon given."""
+    H, t, c, epsilon = symbols.H, symbols.t, symbols.c, symbols.epsilon
+    N, L = H.shape
+    w, r = cp.Variable(L, name="w"), cp.Variable(N, name="r")
+    xi, xi_star = cp.Variable(N, name="xi"), cp.Variable(N, name="xi_star")
+    b = cp.Variable(name="b")
+    return Declaration(
+        symbols,
+        cp.sum_squares(w) / 2 + c @ (xi + xi_star),
+        ("residual", t - (H @ w + b) == r, "u"),
+        ("below_tube", -r <= epsilon + xi, "alpha"),
+        ("above_tube", r <= epsilon + xi_star, "alpha_star"),
+        ("xi_sign", xi >= 0, "eta"),
+        ("xi_star_sign", xi_star >= 0, "eta_star"),
+    )
+
+
+def dual(symbols: Symbols) -> Declaration:
+    """Equation (6) with the budget replaced by a price, epsilon. u'Ku = |H'u|^2."""
+    H, t, c, epsilon = symbols.H, symbols.t, symbols.c, symbols.epsilon
+    N = len(t)
+    alpha, alpha_star = cp.Variable(N, name="alpha"), cp.Variable(N, name="alpha_star")
+    u = cp.Variable(N, name="u")
+    return Declaration(
+        symbols,
+        cp.sum_squares(H.T @ u) / 2 - t @ u + epsilon * cp.sum(alpha + alpha_star),
+        ("coef", u == alpha_star - alpha, "r"),
+        ("balance", cp.sum(u) == 0, "b"),
+        ("alpha_cap", alpha <= c, "xi"),
+        ("alpha_star_cap", alpha_star <= c, "xi_star"),
+        ("alpha_sign", alpha >= 0, "slack"),
+        ("alpha_star_sign", alpha_star >= 0, "slack_star"),
+    )
