@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tubefit.problems import Certificate, Problem, Solution, certify
-from tubefit.problems.arrays import as_number
+from tubefit.problems.arrays import EPS, as_number
+from tubefit.problems.certificate import certificate_from
 from tubefit.problems.offsets import intercept_interval, tube_edges
 from tubefit.problems.threads import one_blas_thread
 from tubefit.validation.answer import Answer, as_answer
-from tubefit.validation.kkt import Conditions, admissible, conditions
+from tubefit.validation.diagnosis import explain
+from tubefit.validation.kkt import Conditions, admissible, conditions, fitted_values, target_unit
 from tubefit.validation.report import Report, Row, Verdict
 
 _WORST_ROWS = 5
@@ -40,16 +42,20 @@ def check(
     with one_blas_thread:
         certificate = certify(problem, answer.coef, *admissible(problem, answer), tol=tol)
         report = report_on(problem, answer, certificate, tol)
-    return replace(report)
+        if diagnose and not report.passed:
+            report = replace(report, diagnosis=explain(report, answer, certificate))
+    return report
 
 
 def report_on(problem: Problem, answer: Answer, certificate: Certificate, tol: float) -> Report:
-    found = conditions(problem, answer, certificate)
-    verdict: Verdict = "undecided"
-    if found.infeasibility > tol or certificate.least_gap > tol:
-        verdict = "not optimal"
-    elif certificate.gap <= tol:
-        verdict = "optimal"
+    """The report, short of a diagnosis, on an answer whose bounds are known."""
+    found = conditions(problem, answer, certificate, target_unit(problem))
+    verdict: Verdict = "not optimal"
+    if found.infeasibility <= tol:
+        if certificate.gap <= tol:
+            verdict = "optimal"
+        elif certificate.least_gap <= tol or _gap_beyond_rounding(problem, certificate) <= tol:
+            verdict = "undecided"
     return Report(
         problem=problem,
         verdict=verdict,
@@ -64,6 +70,15 @@ def report_on(problem: Problem, answer: Answer, certificate: Certificate, tol: f
         epsilon=certificate.epsilon,
         prediction_error=_prediction_error(problem, answer, certificate),
     )
+
+
+def _gap_beyond_rounding(problem: Problem, certificate: Certificate) -> float:
+    """The part of the gap that the exact optimum would not show too, once written in doubles."""
+    norms, coef = problem.gram.norms, certificate.feasible
+    error = EPS * (norms * np.linalg.norm(norms * coef) + abs(certificate.intercept))
+    offsets = certificate.intercept, certificate.epsilon
+    fitted = fitted_values(problem, certificate)
+    return certificate_from(problem, coef, fitted, error, *offsets).least_gap
 
 
 def _worst_rows(answer: Answer, certificate: Certificate, found: Conditions) -> tuple[Row, ...]:

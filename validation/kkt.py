@@ -18,14 +18,19 @@ from tubefit.validation.answer import Answer
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """`residuals` of condition (17), for alpha above alpha*; `violations` of each constraint."""
+    """`residuals` of condition (17), for alpha above alpha*; `violations` of each constraint.
+
+    `unspent` is the residual of a nu model's one further condition: epsilon is 0, or the
+    multipliers use up their budget.
+    """
 
     residuals: Floats
+    unspent: float
     violations: dict[str, float]
 
     @property
     def kkt(self) -> float:
-        return float(self.residuals.max())
+        return max(float(self.residuals.max()), self.unspent)
 
     @property
     def infeasibility(self) -> float:
@@ -39,9 +44,11 @@ def target_unit(problem: Problem) -> float:
     return max(float(size), dual.epsilon) or abs(dual.shift) or 1.0
 
 
-def conditions(problem: Problem, answer: Answer, certificate: Certificate) -> Conditions:
+def conditions(
+    problem: Problem, answer: Answer, certificate: Certificate, unit: float
+) -> Conditions:
+    """Residuals in y are measured in `unit`s, and multipliers against the largest coefficient."""
     dual, multipliers = problem.dual, answer.multipliers
-    unit = target_unit(problem)
     # Where the optimal coefficients are all 0, noise must not be measured against itself.
     floor = min(certificate.scale / unit / problem.n_samples, float(dual.bound.max()))
     coef_unit = max(float(np.abs(answer.coef).max()), floor) or 1.0
@@ -58,17 +65,26 @@ def conditions(problem: Problem, answer: Answer, certificate: Certificate) -> Co
         violations["sum"] = abs(float(answer.coef.sum())) / total
     elif answer.intercept is not None:
         violations["intercept"] = abs(answer.intercept) / unit
+    unspent = 0.0
     if dual.budget is not None:
-        violations["budget"] = float(multipliers.sum()) / dual.budget - 1
+        violations["budget"] = float(multipliers.sum()) / (dual.budget or np.inf) - 1
+        unspent = min(-violations["budget"], certificate.epsilon / unit)
     if answer.epsilon is not None:
         violations["epsilon"] = abs(answer.epsilon - certificate.epsilon) / unit
     if answer.overlap is not None:
         waste = 2 * certificate.epsilon * float(answer.overlap.sum())
         violations["overlap"] = waste / (certificate.scale or 1.0)
-    return Conditions(residuals, {name: max(0.0, size) for name, size in violations.items()})
+    violations = {name: max(0.0, size) for name, size in violations.items()}
+    return Conditions(residuals, unspent, violations)
 
 
 def admissible(problem: Problem, answer: Answer) -> tuple[float | None, float | None]:
     """The nearest intercept and epsilon that the primal allows: only those bound its optimum."""
     epsilon = None if answer.epsilon is None else max(answer.epsilon, 0.0)
-    return answer.intercept if problem.has_intercept else None, epsilon
+    return answer.intercept if problem.dual.has_intercept else None, epsilon
+
+
+def fitted_values(problem: Problem, certificate: Certificate) -> Floats:
+    """K coef on the rows that have weight, without another pass over K."""
+    dual = problem.dual
+    return dual.target - certificate.residuals - (certificate.intercept - dual.shift)
