@@ -159,6 +159,10 @@ class KernelOptions:
         kind = KERNELS[self.kernel_name(model)]
         return kind(**_taken_by(kind, defaults | self.given()))
 
+    def require_unscaled_precomputed(self, scaled: bool) -> None:
+        if self.kernel == "precomputed" and scaled:
+            raise ValueError("a precomputed kernel must not be scaled: add --no-scale")
+
     def require_applicable(self, models: Sequence[str], taken: Collection[str] = ()) -> None:
         """Refuse an option that is neither in `taken` nor an argument of these models' kernels."""
         from tubefit.problems import KERNELS
@@ -201,8 +205,7 @@ class ModelOptions(KernelOptions):
         self.require_applicable(
             models, {name for model in models for name in _taken_by(MODELS[model], self.given())}
         )
-        if self.kernel == "precomputed" and dataset.encoding.scaled:
-            raise ValueError("a precomputed kernel must not be scaled: add --no-scale")
+        self.require_unscaled_precomputed(dataset.encoding.scaled)
         grams: dict[str, Any] = {}
         made = []
         for model in models:

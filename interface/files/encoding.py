@@ -114,11 +114,14 @@ class Encoding(Record):
     def transform(self, table: Table, missing: Missing = "refuse") -> tuple[Floats, Rows]:
         """The inputs of a table that need not have the target, and the rows they come from."""
         values, rows = self._read(table, missing, with_target=False)
+        table.notes.extend(_gap_notes(table, values, rows))
         return self._matrix(values, rows), rows
 
     def apply(self, table: Table, missing: Missing = "refuse") -> "Dataset":
         """A test table, encoded and scaled as the training table was."""
         (*values, y), rows = self._read(table, missing, with_target=True)
+        if not len(rows):
+            raise ValueError(f"{table.source} has no rows left")
         notes = [*table.notes, *_gap_notes(table, values, rows)]
         return Dataset(self._matrix(values, rows), y[rows], None, self, rows, notes)
 
@@ -284,9 +287,9 @@ def _uselessness(
     distinct = len(np.unique(values[~np.isnan(values)]))
     if present == 0:
         return "it is empty"
-    if re.fullmatch(r"|Unnamed: \d+(\.\d+)?", name) and table.named:
-        if column <= 1 and distinct == len(values) and (values % 1 == 0).all():
-            return "it is a row index"
+    unnamed = re.fullmatch(r"|Unnamed: \d+(\.\d+)?", name)
+    if unnamed and column <= 1 and distinct == len(values) and (values % 1 == 0).all():
+        return "it is a row index"
     if categories is None:
         if folded(name) in ("id", "index", "row", "#", "no", "no.") and distinct == len(values):
             notes.append(f"column {quoted(name)} is an input; --ignore would leave it out")

@@ -1,0 +1,124 @@
+"""`tubefit fit`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from tubefit.cli.options import (
+    DataFile,
+    DataOptions,
+    Estimator,
+    Json,
+    ModelOptions,
+    grouped,
+    note,
+    progress,
+    require_safe_outputs,
+)
+
+if TYPE_CHECKING:
+    from tubefit.files.encoding import Dataset
+    from tubefit.files.model import Model
+
+
+@grouped
+def fit(
+    file: DataFile,
+    *,
+    model: Estimator = "nu-elr",
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
+    test: Annotated[Path | None, Option(help="Report the RMSE on this data file too.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the fit in a .png, .svg or .pdf file.")] = None,
+    scale: Annotated[
+        bool, Option("--scale/--no-scale", help="Scale inputs to [0, 1]; standardise the target.")
+    ] = True,
+    as_json: Json = False,
+    data: DataOptions,
+    settings: ModelOptions,
+) -> None:
+    """Fit a model to a data file, and save it for `tubefit predict`.
+
+    Epsilon, errors and predictions are in the target's own units. C and gamma apply to the scaled
+    data, so that changing a column's units changes nothing.
+    """
+    from tubefit.files import training
+    from tubefit.problems.extras import require_extra
+
+    require_safe_outputs([output, plot], [file, test])
+    if plot:
+        require_extra("plots", "matplotlib")
+        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"--plot must name a .png, .svg or .pdf file, got {plot}")
+    taken = training.hyperparameters_of(model)
+    settings.require_applicable([model], taken)
+    settings.require_unscaled_precomputed(scale)
+    dataset = data.load(file, scale=scale)
+    datasets = {"training": dataset}
+    if test:
+        datasets["test"] = dataset.encoding.apply(data.read(test), data.missing)
+        note(*datasets["test"].notes)
+
+    given = settings.given()
+    defaults = {"gamma": training.default_gamma(settings.kernel_name(model), dataset)}
+    if model == "elm" and settings.hidden is None:
+        layer = {key: given[key] for key in ("activation", "seed") if key in given}
+        defaults["n_hidden"] = training.default_hidden(dataset, **layer)
+    kernel = settings.make_kernel(model, **defaults)
+    with progress(f"Fitting {model}", None):
+        fitted, estimator = training.train(
+            model, dataset, kernel, **{key: given[key] for key in taken if key in given}
+        )
+
+    report = _report(fitted, estimator, datasets)
+    if output:
+        fitted.save(output)
+    print(json.dumps(report, indent=2, allow_nan=False) if as_json else _as_text(report))
+    note(f"saved the model in {output}" if output else "no model was saved: give -o FILE")
+    if plot:
+        from tubefit.files.plot import plot_fit
+
+        plot_fit(plot, fitted, datasets, report["epsilon"])
+
+
+def _report(model: "Model", estimator: Any, datasets: dict[str, "Dataset"]) -> dict[str, Any]:
+    """The plain ELM has no dual, and so no gap, tube or support vectors."""
+    import numpy as np
+
+    has_dual, kernel = model.name != "elm", model.predictor.kernel
+    report = {
+        "model": model.name,
+        "kernel": kernel.name,
+        **{key: value for key, value in vars(kernel).items() if np.isscalar(value)},
+        **model.parameters,
+        "target": model.encoding.target,
+        "rows": len(datasets["training"].y),
+        "inputs": model.encoding.width,
+        "scaled": model.encoding.scaled,
+        "epsilon": model.parameters.get("epsilon"),
+        "converged": not has_dual or estimator.fit_status_ == 0,
+        "gap": float(estimator.gap_) if has_dual and np.isfinite(estimator.gap_) else None,
+        "support_vectors": len(estimator.support_) if has_dual else None,
+    }
+    if "nu" in report:
+        report["epsilon"] = model.target_scale * float(estimator.epsilon_)
+    for name, dataset in datasets.items():
+        squares = np.square(model.evaluate(dataset.X) - dataset.y)
+        report[f"{name}_rmse"] = float(np.sqrt(np.average(squares, weights=dataset.sample_weight)))
+    return report
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    lines = []
+    for key, value in report.items():
+        if isinstance(value, bool):
+            value = "yes" if value else "no"
+        elif isinstance(value, float):
+            value = f"{value:.1e}" if key == "gap" else f"{value:.6g}"
+        elif isinstance(value, str) and not value.isprintable():
+            value = repr(value)
+        if value is not None:
+            label = key.removeprefix("n_").replace("_", " ").replace("rmse", "RMSE")
+            lines.append(f"{label:<17}{value}")
+    return "\n".join(lines)

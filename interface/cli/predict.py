@@ -1,0 +1,39 @@
+"""`tubefit predict`"""
+
+import math
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tubefit.cli.options import DataFile, FileOptions, grouped, note, require_safe_outputs
+
+
+@grouped
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file saved by fit or tune.")],
+    file: DataFile,
+    reading: FileOptions,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write the CSV here.")] = None,
+) -> None:
+    """Print a CSV with one prediction for each row of a data file.
+
+    Columns are matched by name, and the others are ignored. With --missing drop, a row that has a
+    missing cell or an unseen category gets an empty prediction.
+    """
+    from tubefit.files.model import load_model
+    from tubefit.problems.storage import write_atomically
+
+    require_safe_outputs([output], [model, file])
+    fitted, table = load_model(model), reading.read(file)
+    values = fitted.predict(table, missing=reading.missing).tolist()
+    note(*table.notes)
+    # Quoted, because CSV readers skip an empty line and would shift the rows after it.
+    cells = ['""' if math.isnan(value) else repr(value) for value in values]
+    text = "\n".join(["prediction", *cells, ""])
+    if output:
+        with write_atomically(output) as out:
+            out.write(text.encode())
+    else:
+        sys.stdout.write(text)
