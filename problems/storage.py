@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, FailFast, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from tubefit.problems.arrays import require_memory
 from tubefit.problems.kernels import KERNELS, Kernel
@@ -80,8 +80,8 @@ class Record(BaseModel):
     )
 
 
-Vector = Annotated[list[float], FailFast()]
-Matrix = Annotated[list[Vector], FailFast()]
+Vector = Annotated[list[float], Field(fail_fast=True)]
+Matrix = Annotated[list[Vector], Field(fail_fast=True)]
 
 
 class Document(Record):

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import FailFast, Field, model_validator
+from pydantic import Field, model_validator
 
 from tubefit.files.cells import NO_LABEL, folded, listed, quoted
 from tubefit.files.columns import Table
@@ -49,7 +49,7 @@ class Nominal(Record):
 
     kind: Literal["nominal"]
     name: str
-    categories: Annotated[list[str], FailFast()]
+    categories: Annotated[list[str], Field(fail_fast=True)]
     fill: str
 
     @model_validator(mode="after")
@@ -94,9 +94,9 @@ Input = Annotated[Quantity | Nominal, Field(discriminator="kind")]
 class Encoding(Record):
     """How a table's columns become the model's inputs."""
 
-    inputs: Annotated[list[Input], FailFast(), Field(min_length=1)]
+    inputs: Annotated[list[Input], Field(fail_fast=True, min_length=1)]
     target: str
-    columns: Annotated[list[str], FailFast()]
+    columns: Annotated[list[str], Field(fail_fast=True)]
     """Every column of the training table, in order, for tables that have no header."""
     named: bool
     scaled: bool
