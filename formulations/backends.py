@@ -17,7 +17,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "max_threads": 1,
         "accept_unknown": True,  # A stalled iterate is often good, and the certificate will tell.
     },
-    "osqp": {"eps_abs": 1e-7, "eps_rel": 1e-7, "max_iter": 10_000, "polishing": False},
+    "osqp": {"eps_abs": 1e-7, "eps_rel": 1e-7, "max_iter": 4000, "polishing": False},
 }
 BACKENDS = tuple(_SETTINGS)
 

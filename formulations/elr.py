@@ -28,14 +28,14 @@ def primal(symbols: Symbols) -> Declaration:
 
 
 def dual(symbols: Symbols) -> Declaration:
-    """The dual of (4). It is (10) with the budget replaced by a price, epsilon. u'Ku = |H'u|^2."""
-    H, t, c, epsilon = symbols.H, symbols.t, symbols.c, symbols.epsilon
+    """The dual of (4). It is (10) with the budget replaced by a price, epsilon."""
+    t, c, epsilon = symbols.t, symbols.c, symbols.epsilon
     N = len(t)
     alpha, alpha_star = cp.Variable(N, name="alpha"), cp.Variable(N, name="alpha_star")
     u = cp.Variable(N, name="u")
     return Declaration(
         symbols,
-        cp.sum_squares(H.T @ u) / 2 - t @ u + epsilon * cp.sum(alpha + alpha_star),
+        symbols.quadratic(u) / 2 - t @ u + epsilon * cp.sum(alpha + alpha_star),
         ("coef", u == alpha_star - alpha, "r"),
         ("alpha_cap", alpha <= c, "xi"),
         ("alpha_star_cap", alpha_star <= c, "xi_star"),

@@ -27,11 +27,11 @@ def primal(symbols: Symbols) -> Declaration:
 
 
 def dual(symbols: Symbols) -> Declaration:
-    """Equation (17), which is LSSVR's (3) but for its last term. u'Ku = |H'u|^2."""
-    H, t, c, epsilon = symbols.H, symbols.t, symbols.c, symbols.epsilon
+    """Equation (17), which is LSSVR's (3) but for its last term."""
+    t, c, epsilon = symbols.t, symbols.c, symbols.epsilon
     u = cp.Variable(len(t), name="u")
     return Declaration(
         symbols,
-        cp.sum_squares(H.T @ u) / 2 + (1 / c) @ u**2 / 2 - t @ u + epsilon * cp.norm1(u),
+        symbols.quadratic(u) / 2 + (1 / c) @ u**2 / 2 - t @ u + epsilon * cp.norm1(u),
         ("balance", cp.sum(u) == 0, "b"),
     )

@@ -27,11 +27,11 @@ def primal(symbols: Symbols) -> Declaration:
 
 
 def dual(symbols: Symbols) -> Declaration:
-    """Equations (22) and (23), with u'Ku written as |H'u|^2."""
-    H, t, c, v, epsilon = symbols.H, symbols.t, symbols.c, symbols.v, symbols.epsilon
+    """Equations (22) and (23)."""
+    t, c, v, epsilon = symbols.t, symbols.c, symbols.v, symbols.epsilon
     u = cp.Variable(len(t), name="u")
     return Declaration(
         symbols,
-        cp.sum_squares(H.T @ u) / 2 + (1 / (c * v)) @ u**2 / 2 - t @ u + epsilon * cp.norm1(u),
+        symbols.quadratic(u) / 2 + (1 / (c * v)) @ u**2 / 2 - t @ u + epsilon * cp.norm1(u),
         ("balance", cp.sum(u) == 0, "b"),
     )

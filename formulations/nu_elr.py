@@ -30,14 +30,14 @@ def primal(symbols: Symbols) -> Declaration:
 
 
 def dual(symbols: Symbols) -> Declaration:
-    """Equation (10), with u'Ku written as |H'u|^2. Then w = H'u by (9), and f = Ku."""
-    H, t, c, nu = symbols.H, symbols.t, symbols.c, symbols.nu
+    """Equation (10). Then w = H'u by (9), and f = Ku."""
+    t, c, nu = symbols.t, symbols.c, symbols.nu
     N = len(t)
     alpha, alpha_star = cp.Variable(N, name="alpha"), cp.Variable(N, name="alpha_star")
     u = cp.Variable(N, name="u")
     return Declaration(
         symbols,
-        cp.sum_squares(H.T @ u) / 2 - t @ u,
+        symbols.quadratic(u) / 2 - t @ u,
         ("coef", u == alpha_star - alpha, "r"),
         ("budget", cp.sum(alpha + alpha_star) <= c.sum() * nu, "epsilon"),
         ("alpha_cap", alpha <= c, "xi"),

@@ -31,14 +31,14 @@ def primal(symbols: Symbols) -> Declaration:
 
 
 def dual(symbols: Symbols) -> Declaration:
-    """Equation (6), with u'Ku written as |H'u|^2."""
-    H, t, c, nu = symbols.H, symbols.t, symbols.c, symbols.nu
+    """Equation (6)."""
+    t, c, nu = symbols.t, symbols.c, symbols.nu
     N = len(t)
     alpha, alpha_star = cp.Variable(N, name="alpha"), cp.Variable(N, name="alpha_star")
     u = cp.Variable(N, name="u")
     return Declaration(
         symbols,
-        cp.sum_squares(H.T @ u) / 2 - t @ u,
+        symbols.quadratic(u) / 2 - t @ u,
         ("coef", u == alpha_star - alpha, "r"),
         ("balance", cp.sum(u) == 0, "b"),
         ("budget", cp.sum(alpha + alpha_star) <= c.sum() * nu, "epsilon"),

@@ -5,7 +5,7 @@ shows which rows belong there; the others lie on the tube's edges, which is a li
 that was placed wrongly is moved, one at a time, for a limited number of steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
@@ -52,7 +52,14 @@ def refined(problem: Problem, raw: Point, tol: float, deadline: float) -> Point:
                 break
             face.polishing = True
     best = min(polished or [Point.of(problem, face.u, tol)], key=lambda point: point.gap)
-    return best if best.gap <= max(tol, raw.gap) else raw
+    if best.gap <= tol:
+        return best
+    candidates, settled = [best, raw], any(point.settled for point in polished)
+    if polished and problem.has_intercept and face.side.any():
+        coef = face.fitted_to(polished[-1].certificate.intercept)
+        if abs(coef.sum()) <= tol * np.abs(coef).sum() / 2:
+            candidates.append(Point.of(problem, coef, tol))
+    return replace(min(candidates, key=lambda point: point.gap), settled=settled)
 
 
 class _Face:
@@ -89,7 +96,7 @@ class _Face:
             return True
         side = self.side[free]
         A = np.array([np.where(side > 0, above, below) for above, below, _ in equalities])
-        step = self._newton_step(free, A.reshape(-1, len(free)), excess)
+        step = self._newton_step(free, self._misfit() + self._margin(), A, excess)
 
         size, growth, bound = side * self.u[free], side * step, self.dual.bound[free]
         room = np.where(growth > 0, bound - size, size)
@@ -126,6 +133,14 @@ class _Face:
         if gains[move, row] > 0:
             self.side[row] = 1 if move < 2 else -1
         return bool(gains[move, row] > 0)
+
+    def fitted_to(self, intercept: float) -> Floats:
+        """u, moved slightly off sum u = 0 to make up for how a large intercept was rounded."""
+        free, none = np.flatnonzero(self.side), np.empty(0)
+        rounding = sum(self._edges()) / 2 - (intercept - self.dual.shift)
+        u = self.u.copy()
+        u[free] += self._newton_step(free, self._misfit() + rounding, none, none)
+        return np.clip(u, -self.dual.bound, self.dual.bound)
 
     def is_settled(self) -> bool:
         """Whether the free rows are as near their edges as the rounding of u allows."""
@@ -189,18 +204,20 @@ class _Face:
         """How far each free row is from its edge."""
         return (self.errors - np.where(self.side > 0, *self._edges()))[self.side != 0]
 
-    def _newton_step(self, free: Rows, A: Floats, excess: Floats) -> Floats:
+    def _margin(self) -> Floats | float:
+        """How far inside the tube to aim: a rounding error there costs |u|, and outside c - |u|."""
+        if not self.polishing or self.dual.squared:
+            return 0.0
+        top, bottom = self._edges()
+        depth = np.minimum(self.rounding + EPS * abs(self.dual.shift), max(top - bottom, 0.0) / 2)
+        return (self.side * depth * (np.abs(self.u) < self.dual.bound / 16))[self.side != 0]
+
+    def _newton_step(self, free: Rows, misfit: Floats, A: Floats, excess: Floats) -> Floats:
         """Solve Q step + A' multipliers = misfit and A step = -excess on the free rows.
 
         Q is damped by its own rounding error. Where it is singular, the step is then either
         negligible, or a long one down a flat valley that the first bound cuts short.
         """
-        misfit = self._misfit()
-        if self.polishing and not self.dual.squared:
-            # Ending outside the tube by a rounding error costs c - |u|, and inside only |u|.
-            inward = np.abs(self.u[free]) < self.dual.bound[free] / 16
-            top, bottom = self._edges()
-            misfit += self.side[free] * inward * np.minimum(self.rounding[free], (top - bottom) / 2)
         Q = self.gram.block(free, free)
         diagonal = Q.diagonal() + self.dual.ridge[free]
         damping = EPS * (np.sqrt(len(free)) * diagonal + 100 * self.spread / self.reach[free])
@@ -210,7 +227,7 @@ class _Face:
             if not failed:
                 break
             damping *= 8
-        solved = linalg.cho_solve((factor, True), np.column_stack([misfit, A.T]))
+        solved = linalg.cho_solve((factor, True), np.column_stack([misfit, *A]))
         step, responses = solved[:, 0], solved[:, 1:]
         if len(A):
             step = step - responses @ np.linalg.lstsq(A @ responses, A @ step + excess, 0.0)[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import cvxpy as cp
 import numpy as np
 from scipy import linalg
 
@@ -34,14 +35,22 @@ class Symbols:
 
     @classmethod
     def of(cls, problem: Problem, *, compact: bool = False) -> Symbols:
-        """H is the kernel's own features if it has any, or if `compact` its narrowest factor."""
+        """H is the kernel's features, or a factor of K. A `compact` H omits what cannot matter."""
         counted = problem.cost > 0
         v = problem.weights if isinstance(problem, EpsilonWLSSVR) else np.ones(len(counted))
-        H = _factor(problem.gram, np.flatnonzero(counted), compact)
+        negligible = _negligible_power(problem) if compact else None
+        H = _factor(problem.gram, np.flatnonzero(counted), negligible)
         _require_room(*H.shape)
         c = problem.C * problem.sample_weight[counted]
         nu, epsilon = problem.nu or 0.0, problem.epsilon or 0.0
         return cls(H, problem.y[counted], c, v[counted], nu, epsilon, counted)
+
+    def quadratic(self, u: cp.Variable) -> cp.Expression:
+        """u'Ku. As |H'u|^2 it is convex whatever the rounding, and fastest unless H is wide."""
+        N, L = self.H.shape
+        if L > max(N / 2, 200):
+            return cp.quad_form(u, self.H @ self.H.T, assume_PSD=True)
+        return cp.sum_squares(self.H.T @ u)
 
     def centred(self) -> Symbols:
         """With the offsets of H and t removed, which changes nothing but a model's intercept."""
@@ -58,31 +67,40 @@ class Symbols:
         )
 
 
-def _factor(gram: Gram, rows: Rows, compact: bool) -> Floats:
-    if isinstance(gram, FeatureGram) and not (compact and gram.H.shape[1] > len(rows)):
-        H = gram.H[rows]
-        return _without_null_space(H) if compact else H
+def _negligible_power(problem: Problem) -> float:
+    """An eigenvalue of K so small that it moves no fitted value by a millionth of the targets."""
+    spread = 1.0 if problem.squared_loss else float(np.abs(problem.dual.target).max())
+    return 1e-6 * min(spread / float(problem.cost.max()), 1e-2 * problem.gram.largest)
+
+
+def _factor(gram: Gram, rows: Rows, negligible: float | None) -> Floats:
+    if isinstance(gram, FeatureGram):
+        if negligible is None:
+            return gram.H[rows]
+        if gram.H.shape[1] <= len(rows):
+            return _principal_columns(gram.H[rows], negligible)
     if len(rows) > 2 * _RANK_SAMPLE:  # Refuse before the minutes that factoring K would take.
-        rank = _cholesky(gram, rows[:: len(rows) // _RANK_SAMPLE]).shape[1]
+        rank = _cholesky(gram, rows[:: len(rows) // _RANK_SAMPLE], negligible).shape[1]
         _require_room(len(rows), rank if rank < _RANK_SAMPLE / 2 else len(rows) // 2)
-    return _cholesky(gram, rows)
+    return _cholesky(gram, rows, negligible)
 
 
-def _without_null_space(H: Floats) -> Floats:
-    """H in the basis of its principal axes, less those that are lost in the rounding of K."""
-    powers, axes = linalg.eigh(H.T @ H)
-    kept = powers >= 4 * EPS * powers[-1]
+def _principal_columns(H: Floats, negligible: float) -> Floats:
+    """H along its principal axes, less those that are negligible or lost in rounding."""
+    powers, axes = linalg.eigh(H.T @ H, driver="evd")
+    kept = powers >= max(negligible, 4 * EPS * powers[-1])
     return H @ axes[:, kept] if kept.mean() < 0.75 else H
 
 
-def _cholesky(gram: Gram, rows: Rows) -> Floats:
+def _cholesky(gram: Gram, rows: Rows, negligible: float | None) -> Floats:
     """A pivoted Cholesky factor of K, with as many columns as K has numerical rank."""
     require_memory(24 * len(rows) ** 2, f"factoring the kernel matrix of {len(rows):,} rows")
     # On a unit diagonal, one huge row does not make the others look like rounding error.
     norms = np.where(gram.norms[rows] > 0, gram.norms[rows], 1.0)[:, None]
     K = gram.block(rows, rows) / norms / norms.T
     noise = 4 * EPS * gram.rounding * np.sqrt(len(rows))
-    factor, order, rank, _ = linalg.lapack.dpstrf(K.T, tol=noise, lower=True, overwrite_a=True)
+    cutoff = max(noise, negligible / gram.largest / len(rows) ** 0.5 if negligible else 0.0)
+    factor, order, rank, _ = linalg.lapack.dpstrf(K.T, tol=cutoff, lower=True, overwrite_a=True)
     H = np.zeros((len(rows), max(rank, 1)))
     H[order - 1, :rank] = np.tril(factor[:, :rank])
     return H * norms
