@@ -10,6 +10,7 @@ from tubefit.estimators.least_squares import (
     EpsilonLSSVR,
     EpsilonWLSSVR,
 )
+from tubefit.estimators.search import PathSearchCV
 from tubefit.estimators.svr import SVR, NuSVR
 
 MODELS: dict[str, type[Regressor]] = {
@@ -39,4 +40,5 @@ __all__ = [
     "EpsilonWLSSVR",
     "NuELR",
     "NuSVR",
+    "PathSearchCV",
 ]
