@@ -7,6 +7,7 @@ It must only fit several times better than the stated problem does.
 from decimal import Decimal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tubefit.problems import Certificate
 from tubefit.validation.answer import Answer
@@ -37,19 +38,11 @@ def explain(report: Report, answer: Answer, certificate: Certificate) -> Diagnos
     problem = report.problem
     if report.verdict == "undecided":
         return BEYOND_PRECISION
-    if not answer.coef.any() and report.lower <= 0 and np.ptp(problem.y) > 2 * report.epsilon:
-        return Diagnosis(
-            "stopped-early",
-            "every coefficient is 0: the solver never left its starting point, or its tube was "
-            "wide enough to hold every row",
-        )
     stated = Reading(problem, answer, fitted_values(problem, certificate), target_unit(problem))
-    # A wild answer may overflow under a reading, which then merely fits badly.
-    with np.errstate(all="ignore"):
-        noise = single_precision_noise(stated)
-        readings = _convincing(stated, noise)
-        if not readings:
-            return _unexplained(report, stated, noise)
+    noise = single_precision_noise(stated)
+    readings = _convincing(stated, noise)
+    if not readings:
+        return _unexplained(report, stated, noise)
     first = readings[0]
     message = first.message
     # With no coefficient at its bound, a nu model depends on C and nu through their product alone.
@@ -60,7 +53,7 @@ def explain(report: Report, answer: Answer, certificate: Certificate) -> Diagnos
 
 def _convincing(stated: Reading, noise: float) -> list[Reading]:
     """The readings that fit best, if that is far better than `stated`, the most specific first."""
-    readings = list(neighbours(stated)) if stated.answer.coef.any() else []
+    readings = list(neighbours(stated))
 
     def best() -> float:
         return min([stated.misfit, *(reading.misfit for reading in readings)])
@@ -86,28 +79,36 @@ def _mere_tuning(stated: Reading, reading: Reading) -> bool:
 
 def _unexplained(report: Report, stated: Reading, noise: float) -> Diagnosis:
     """No neighbour fits better, so go by the size of what is left."""
-    digits, rounding = _written_precision(stated)
-    if digits < 13 and stated.misfit <= rounding:
+    coef, left = stated.answer.coef, max(report.kkt, report.infeasibility)
+    if not coef.any():
         return Diagnosis(
-            "rounded-answer",
-            f"the coefficients have only {digits} significant digits, which is enough to explain "
-            "the gap; write them with 17",
+            "stopped-early",
+            "every coefficient is 0: the solver never left its starting point, or its tube was "
+            "wide enough to hold every row",
         )
-    coef, noisy = stated.answer.coef, report.kkt < 3 * noise
-    if digits < 18 and report.kkt < 30 * noise and (coef == coef.astype(np.float32)).all():
-        return Diagnosis(
-            "single-precision",
-            "the coefficients are single-precision numbers, and the KKT residual is of the size "
-            "that such arithmetic leaves here",
-        )
+    # A coefficient at its bound is as short as C is, however it was computed and written.
+    free = (coef != 0) & (np.abs(np.abs(coef) - stated.problem.dual.bound) > 1e-4 * np.abs(coef))
+    if free.any():
+        digits, rounding = _written_precision(stated, free)
+        if digits < 13 and left <= min(rounding, _NEARLY_OPTIMAL):
+            return Diagnosis(
+                "rounded-answer",
+                f"the coefficients have only {digits} significant digits, which is enough to "
+                "explain the gap; write them with 17",
+            )
+        if left < 30 * noise and (coef[free] == coef[free].astype(np.float32)).all():
+            return Diagnosis(
+                "single-precision",
+                "the coefficients are single-precision numbers, and the KKT residual is of the "
+                "size that such arithmetic leaves here",
+            )
     # A dual method starts from the value 0 and only improves on it.
-    progress = report.lower > 0 and report.infeasibility <= _NEARLY_OPTIMAL
-    if progress or stated.misfit <= _NEARLY_OPTIMAL:
+    if left <= _NEARLY_OPTIMAL or (report.lower > 0 and report.infeasibility <= _NEARLY_OPTIMAL):
+        doubt = ". Single-precision arithmetic would also leave this much" * (left < 3 * noise)
         return Diagnosis(
             "stopped-early",
             "no neighbouring problem fits it better, so the solver probably stopped early; "
-            "tighten its tolerance or allow more iterations"
-            + (". Single-precision arithmetic would also leave this much" if noisy else ""),
+            f"tighten its tolerance or allow more iterations{doubt}",
         )
     return Diagnosis(
         "unknown",
@@ -116,14 +117,10 @@ def _unexplained(report: Report, stated: Reading, noise: float) -> Diagnosis:
     )
 
 
-def _written_precision(stated: Reading) -> tuple[int, float]:
-    """The most digits that a coefficient has, and the misfit that rounding to them could cause."""
+def _written_precision(stated: Reading, free: NDArray[np.bool_]) -> tuple[int, float]:
+    """The most digits that a coefficient has, and the residual that rounding to them can cause."""
     problem, size = stated.problem, np.abs(stated.answer.coef)
-    # A coefficient at its bound is as short as C is, however it was written.
-    free = np.flatnonzero((size > 0) & (np.abs(size - problem.dual.bound) > 1e-4 * size))
-    written = [Decimal(repr(value)).normalize().as_tuple() for value in size[free[:200]].tolist()]
-    if not written:
-        return 18, 0.0
+    written = [Decimal(repr(value)).normalize().as_tuple() for value in size[free][:200].tolist()]
     digits = max(len(number.digits) for number in written)
     decimals = max(-int(number.exponent) for number in written)
     step = np.maximum(size[free] * 10.0 ** (1 - digits), 10.0**-decimals)

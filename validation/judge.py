@@ -39,7 +39,8 @@ def check(
         raise TypeError(f"problem must be a problem such as NuSVR, got {type(problem).__name__}")
     tol = as_number("tol", tol, high=1.0)
     answer = as_answer(problem, coef, intercept, epsilon, alpha, alpha_star)
-    with one_blas_thread:
+    # A wild answer may overflow, and then has an infinite gap and fits no other problem.
+    with one_blas_thread, np.errstate(all="ignore"):
         certificate = certify(problem, answer.coef, *admissible(problem, answer), tol=tol)
         report = report_on(problem, answer, certificate, tol)
         if diagnose and not report.passed:
@@ -78,7 +79,11 @@ def _gap_beyond_rounding(problem: Problem, certificate: Certificate) -> float:
     error = EPS * (norms * np.linalg.norm(norms * coef) + abs(certificate.intercept))
     offsets = certificate.intercept, certificate.epsilon
     fitted = fitted_values(problem, certificate)
-    return certificate_from(problem, coef, fitted, error, *offsets).least_gap
+    sharp, blurred = (
+        certificate_from(problem, coef, fitted, e, *offsets) for e in (0 * error, error)
+    )
+    excused = (sharp.least_gap - blurred.least_gap) * sharp.scale
+    return certificate.least_gap - excused / (certificate.scale or 1.0)
 
 
 def _worst_rows(answer: Answer, certificate: Certificate, found: Conditions) -> tuple[Row, ...]:

@@ -66,7 +66,8 @@ class Reading:
 
 def neighbours(stated: Reading) -> Iterator[Reading]:
     """Every reading that needs no other kernel matrix, the more specific ones first."""
-    for family in (_flipped, _offsets, _other_intercept, _other_weighting, _other_C, _other_tube):
+    families = (_flipped, _offsets, _other_intercept, _other_weighting, _other_C, _other_tube)
+    for family in families if stated.answer.coef.any() else [_offsets]:
         yield from family(stated)
 
 
