@@ -60,12 +60,12 @@ class Proof(Displayed):
         if as_number("intercept", intercept, low=-np.inf) and not problem.has_intercept:
             raise ValueError(f"{problem.name} has no intercept, got intercept={intercept}")
         width = as_number("epsilon", epsilon if problem.nu else problem.epsilon, closed=True)
-        floor = 0.0 if self.upper else certify(problem, coef, intercept, width).scale
+        floor = Fraction(0 if self.upper else certify(problem, coef, intercept, width).scale)
         with precision(exact.bits):
             objective = exact.primal(exact.point(coef, float(intercept), width))
             low, high = fraction(objective.lower()), fraction(objective.upper())
         least, most = (
-            float(max(value - optimum, 0) / (max(value, Fraction(floor)) or 1))
+            float(max(value - optimum, Fraction(0)) / (max(value, floor) or Fraction(1)))
             for value, optimum in ((low, self.upper), (high, self.lower))
         )
         return math.nextafter(least, 0.0), most and math.nextafter(most, math.inf)

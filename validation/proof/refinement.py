@@ -50,7 +50,7 @@ class Refinement:
         )
         self.minute = arb(2) ** (-exact.bits // 2)
         self.pull = self.minute * self.stiffness + convexity
-        self.residual_noise = arb(2) ** (-7 * exact.bits // 16) * spread
+        self.residual_noise: Any = arb(2) ** (-7 * exact.bits // 16) * spread
         self.coef_noise = self.residual_noise / self.stiffness
 
     def run(self, deadline: float) -> Point:
