@@ -43,7 +43,7 @@ class Refinement:
         self.exact, self.start = exact, start
         self.squared = problem.squared_loss
         self.budget = arb(exact.budget or 0)
-        spread = float(np.abs(problem.dual.target).max())
+        self.spread = spread = float(np.abs(problem.dual.target).max())
         # How far a residual moves for a unit of coefficient.
         self.stiffness = max(
             problem.gram.largest, (1.0 if self.squared else spread) / float(problem.cost.max())
@@ -94,7 +94,10 @@ class Refinement:
     def _first_face(self) -> tuple[Face, _Iterate]:
         """The face that the start suggests, and the start moved onto it."""
         exact, start = self.exact, self.start
-        epsilon, cost = start.epsilon, exact.cost
+        binds = exact.budget is not None and (
+            start.epsilon / self.spread > 1 - abs(start.coef).sum() / self.budget
+        )
+        epsilon, cost = self._width(binds), exact.cost
         residuals = self._residuals(start.coef, start.intercept)
         pushed = start.coef + residuals / self.stiffness
         size = abs(pushed) - epsilon / self.stiffness
@@ -106,9 +109,12 @@ class Refinement:
         beyond = abs(abs(residuals) - epsilon)
         reach = np.maximum((level - 1) * beyond + epsilon, 0)
         unspent = self.budget - abs(coef).sum()
-        binds = exact.budget is not None and epsilon > 0
         here = _Iterate(coef, sign * reach, start.intercept, epsilon, 0 if binds else abs(unspent))
         return np.append(states, binds), here
+
+    def _width(self, binds: bool) -> Any:
+        """A budget that does not bind leaves a nu model no tube."""
+        return self.start.epsilon if binds or self.exact.budget is None else arb(0)
 
     def _residuals(self, coef: Balls, intercept: Any) -> Balls:
         """y - f, less the ridge and proximal terms: +-epsilon on every free row."""
@@ -122,7 +128,7 @@ class Refinement:
         states, binds = face[:-1], bool(face[-1])
         sign, free = np.sign(states), np.flatnonzero(abs(states) == 1)
         coef = np.where(abs(states) == 1, start.coef, exact.cost * sign)
-        epsilon = start.epsilon if binds or exact.budget is None else arb(0)
+        epsilon = self._width(binds)
         # The last two unknowns are the changes in intercept and epsilon, over the stiffness.
         sums = np.array([np.full(len(sign), int(exact.problem.has_intercept)), sign * binds])
         border = balls(sums[:, free] * self.stiffness)
