@@ -14,6 +14,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "tol_gap_abs": 1e-12,
         "tol_gap_rel": 1e-12,
         "tol_feas": 1e-12,
+        "direct_solve_method": "faer",  # Supernodal, which suits a dense H.
         "max_threads": 1,
         "accept_unknown": True,  # A stalled iterate is often good, and the certificate will tell.
     },
