@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tubefit import problems
 from tubefit.problems import Kernel, Problem
-from tubefit.problems.arrays import Floats, as_array
+from tubefit.problems.arrays import Floats, as_array, require_memory
 from tubefit.validation.judge import check
 from tubefit.validation.report import Report
 from tubefit.validation.weights import check_weights
@@ -107,7 +107,7 @@ def _kernel(model: Any, X: Floats) -> tuple[Kernel, Floats]:
             return problems.Polynomial(int(model.degree), gamma, model.coef0), X
         case "precomputed":
             return problems.Precomputed(), X
-    problems.arrays.require_memory(8 * len(X) ** 2, f"the kernel matrix of {len(X):,} rows")
+    require_memory(8 * len(X) ** 2, f"the kernel matrix of {len(X):,} rows")
     if hasattr(model, "X_fit_"):
         K = model._get_kernel(X)
     elif callable(model.kernel):
@@ -126,10 +126,8 @@ def _ridge_C(model: Any) -> float:
 
 def _svr_coef(model: Any, problem: Problem) -> Floats:
     """One coefficient for each training row."""
-    if model.shape_fit_[0] != problem.n_samples:
-        raise ValueError(
-            f"X has {problem.n_samples} rows, but the model had {model.shape_fit_[0]}: {_OTHER_DATA}"
-        )
+    if (seen := model.shape_fit_[0]) != problem.n_samples:
+        raise ValueError(f"X has {problem.n_samples} rows, but the model had {seen}: {_OTHER_DATA}")
     coef = np.zeros(problem.n_samples)
     values, vectors = _dense(model.dual_coef_).ravel(), _dense(model.support_vectors_)
     if not len(values):

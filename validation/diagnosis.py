@@ -68,10 +68,13 @@ def _convincing(stated: Reading, noise: float) -> list[Reading]:
 
 
 def _mere_tuning(stated: Reading, reading: Reading) -> bool:
-    """Whether it only nudges a hyperparameter, which may happen to absorb some leftover error."""
+    """Whether a changed hyperparameter may just happen to absorb a solver's leftover error.
+
+    That is the likelier story if the change is slight or the error was, unless the fit is exact.
+    """
     settings = stated.problem.hyperparameters | vars(stated.problem.kernel)
     return reading.misfit > stated.misfit / _DECISIVE and any(
-        abs(value - settings[name]) < 0.02 * settings[name]
+        abs(value - settings[name]) < 0.02 * settings[name] or stated.misfit < 1e-3
         for name, value in reading.values.items()
         if name in settings
     )

@@ -24,7 +24,7 @@ def other_gamma(stated: Reading) -> Iterator[Reading]:
     from scipy.optimize import minimize_scalar
 
     problem, kernel, coef = stated.problem, stated.problem.kernel, stated.answer.coef
-    if not isinstance(kernel, Gaussian | Polynomial):
+    if not (isinstance(kernel, Gaussian | Polynomial) and 1e-30 < float(kernel.gamma) < 1e30):
         return
     support, rows = np.flatnonzero(coef), _telling_rows(stated)
     centres, gamma = problem.X[support], float(kernel.gamma)
@@ -47,12 +47,11 @@ def other_gamma(stated: Reading) -> Iterator[Reading]:
             yield reading("gamma-convention", other, f": {misread[other]}")
 
     nearest = min(np.arange(-5.0, 5.1, 0.5), key=lambda step: screen(gamma * np.exp(step)))
-    if 1e-30 < gamma < 1e30:
-        found = minimize_scalar(
-            lambda step: screen(gamma * np.exp(step)), bounds=(nearest - 0.5, nearest + 0.5)
-        )
-        if cheap or found.fun < bar:
-            yield reading("another-gamma", gamma * float(np.exp(found.x)), "")
+    found = minimize_scalar(
+        lambda step: screen(gamma * np.exp(step)), bounds=(nearest - 0.5, nearest + 0.5)
+    )
+    if cheap or found.fun < bar:
+        yield reading("another-gamma", gamma * float(np.exp(found.x)), "")
 
 
 def _misreadings(gamma: float, X: Floats, gaussian: bool) -> dict[float, str]:

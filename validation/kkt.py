@@ -47,11 +47,11 @@ def target_unit(problem: Problem) -> float:
 def conditions(
     problem: Problem, answer: Answer, certificate: Certificate, unit: float
 ) -> Conditions:
-    """Residuals in y are measured in `unit`s, and multipliers against the largest coefficient."""
+    """Residuals in y are measured in `unit`s, and multipliers against the largest of them."""
     dual, multipliers = problem.dual, answer.multipliers
     # Where the optimal coefficients are all 0, noise must not be measured against itself.
     floor = min(certificate.scale / unit / problem.n_samples, float(dual.bound.max()))
-    coef_unit = max(float(np.abs(answer.coef).max()), floor) or 1.0
+    coef_unit = max(float(np.abs(multipliers).max()), floor) or 1.0
 
     beyond = np.array([-certificate.residuals, certificate.residuals]) - certificate.epsilon
     step = (beyond - dual.ridge * np.maximum([-answer.coef, answer.coef], 0.0)) / unit

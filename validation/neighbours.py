@@ -166,7 +166,7 @@ def _other_C(stated: Reading) -> Iterator[Reading]:
         C = problem.C * factor
         mistake, why = "another-C", f"{factor:.4g} times the stated {problem.C:g}"
         for ratio, how in ((1 / rows, "divided"), (rows, "multiplied")):
-            if abs(factor / ratio - 1) < 0.02:
+            if abs(factor / ratio - 1) < 0.02 and rows >= 2:
                 mistake = "C-against-C/N"
                 why = (
                     f"the stated {problem.C:g} {how} by N = {rows:g}. Here, as in LIBSVM, C is the "

@@ -18,7 +18,7 @@ _CONSTRAINTS = {
     "epsilon": "epsilon is as stated, and >= 0",
     "overlap": "alpha alpha* = 0",
 }
-_HEADINGS = ("row", "multiplier", "coef", "y - f", "KKT residual", "share of gap")
+_HEADINGS: tuple[str, ...] = ("row", "multiplier", "coef", "y - f", "KKT residual", "share of gap")
 _COLOURS = {"optimal": "green", "not optimal": "red", "undecided": "orange"}
 
 

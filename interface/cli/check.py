@@ -95,8 +95,8 @@ def _check_coefficients(
     problem = settings.problem(model, dataset, **({} if width is None else {"epsilon": width}))
     report = judge.check(problem, **given.arguments, tol=tol)
     stated = {name.removeprefix("total_") for name in settings.given() | given.arguments}
-    used = [*problem.hyperparameters, *vars(problem.kernel)]
-    assumed = [name for name in ("C", "nu", "epsilon", "gamma") if name in set(used) - stated]
+    unstated = {*problem.hyperparameters, *vars(problem.kernel)} - stated
+    assumed = sorted(unstated & {"C", "nu", "epsilon", "gamma", "degree", "coef0"})
     assumed += ["kernel"] if settings.kernel is None else []
     notes = [f"defaults stand in for --{', --'.join(assumed)}"] if assumed else []
     if given.ignored:
