@@ -5,15 +5,12 @@
 A check's time includes building the problem from the arrays.
 """
 
-import os
 import resource
 import time
-import timeit
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from harness import load, timed
 from sklearn.svm import SVR, NuSVR
 
 import tubefit
@@ -26,10 +23,6 @@ MODELS = [
 ]
 
 
-def best_time(work):
-    return min(timeit.repeat(work, number=1, repeat=5))
-
-
 def build_and_check(build, solution):
     assert tubefit.check(build(), solution)
 
@@ -38,15 +31,12 @@ def beside_libsvm():
     print("| Data, N = 2000 | Model | LIBSVM fit, ms | check, ms | Ratio | Failing audit, ms |")
     print("|---|---|--:|--:|--:|--:|")
     for name in ("abalone", "space_ga", "cpusmall"):
-        table = pd.read_csv(Path(os.environ["TUBEFIT_DATA"], "clean", f"{name}.csv"))
-        data = table.select_dtypes("number").to_numpy(float)[:2000]
-        data = (data - data.min(axis=0)) / np.ptp(data, axis=0)
-        X, y = data[:, :-1], data[:, -1]
+        X, y = load(name, 2000)
         for peer, model, tube in MODELS:
             estimator, build = peer(gamma=1.0, **tube), partial(model, X, y, **tube)
-            fit = best_time(partial(estimator.fit, X, y))
-            check = best_time(partial(build_and_check, build, tubefit.solve(build())))
-            audit = best_time(partial(tubefit.audit, estimator, X, y))
+            fit, _ = timed(partial(estimator.fit, X, y))
+            check, _ = timed(partial(build_and_check, build, tubefit.solve(build())))
+            audit, _ = timed(partial(tubefit.audit, estimator, X, y))
             setting = "{} = {}".format(*next(iter(tube.items())))
             print(
                 f"| {name} | {model.name}, {setting} | {1e3 * fit:.1f} | {1e3 * check:.2f} "
