@@ -1,6 +1,7 @@
 """The lesson as one HTML page that asks nothing of the network."""
 
 import inspect
+import re
 from importlib import import_module
 from typing import Any
 
@@ -31,6 +32,11 @@ def to_html(document: Document, **lesson: Any) -> str:
     def mathml(formula: str, style: str = "") -> Markup:
         return Markup(convert(f"{style} {to_latex(formula)}"))
 
+    def prose(text: str) -> Markup:
+        # A browser would break the line between a formula and its full stop.
+        html = inline(text, mathml, escape)
+        return Markup(re.sub(r"<math.*?</math>[.,;:)]*", r'<span class="whole">\g<0></span>', html))
+
     templates = Environment(
         loader=PackageLoader("tubefit.lessons", "assets"),
         autoescape=True,
@@ -39,7 +45,7 @@ def to_html(document: Document, **lesson: Any) -> str:
     )
     templates.filters |= {
         "displayed": lambda formula: mathml(formula, r"\displaystyle"),
-        "prose": lambda text: Markup(inline(text, mathml, escape)),
+        "prose": prose,
         "printed_rows": printed_rows,
     }
     return templates.get_template("lesson.html").render(document=document, **lesson)

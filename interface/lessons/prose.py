@@ -107,7 +107,7 @@ def _stationarity(text: Derivation) -> Section:
 
 def _substitution(text: Derivation) -> Section:
     slacks = (
-        f"each slack is its multiplier over ${text.model.cost}$"
+        f"each slack is its multiplier over ${text.model.cost.strip('()')}$"
         if text.model.squared
         else "every bracket that multiplies an unknown is zero"
     )
@@ -135,7 +135,7 @@ def _dual(text: Derivation) -> Section:
         else "The multipliers that have dropped out must still not be negative, which bounds the "
         "others."
     )
-    return Section("The dual", (why, text.dual), form="dual")
+    return Section("The dual", (why, text.dual), form="" if text.model.squared else "dual")
 
 
 def _compact_dual(text: Derivation) -> Section:
@@ -155,7 +155,8 @@ def _compact_dual(text: Derivation) -> Section:
         if text.model.free_tube
         else "The corner of $ε |uᵢ|$, like a lasso's, sets many coefficients to exactly zero."
     )
-    return Section("One coefficient a row", (why, text.compact_dual, after))
+    form = "dual" if text.model.squared else ""  # Their paper states the dual in u.
+    return Section("One coefficient a row", (why, text.compact_dual, after), form)
 
 
 def _slackness(text: Derivation) -> Section:

@@ -17,6 +17,8 @@ from tubefit.lessons.derivations import Derivation
 from tubefit.lessons.document import Lines
 from tubefit.lessons.inequalities import possible
 
+_ROW_SYMBOLS = ("tᵢ", "αᵢ", "αᵢ*", "ξᵢ", "ξᵢ*", "ηᵢ", "ηᵢ*")
+
 
 def verify(derivation: Derivation) -> Iterator[tuple[str, bool]]:
     """Each step's name, and whether it follows from the steps before it."""
@@ -213,25 +215,19 @@ class Checker:
         return [self._linear(condition) for condition in conditions]
 
     def implies(self, lines: Lines) -> bool:
-        """Whether every line follows from the KKT conditions, and not for want of a case."""
+        """Whether every line follows from the KKT conditions, and has a premise that can hold."""
         for line in lines:
             statement = self.read(line.formula)
             claim = self._linear(statement)
             # Conditions on rows that the claim does not mention only slow the search.
-            unrelated = {
-                symbol
-                for i in range(ROWS)
-                if not (row := {self.read(name, i=i) for name in _ROW_SYMBOLS}) & claim.free_symbols
-                for symbol in row
-            }
+            rows = ({self.read(name, i=i) for name in _ROW_SYMBOLS} for i in range(ROWS))
+            unrelated = set().union(*(row for row in rows if not row & claim.free_symbols))
             known = [fact for fact in self._kkt if not fact.free_symbols & unrelated]
             premise = statement.args[0] if isinstance(statement, sympy.Implies) else sympy.true
             if possible(~claim, *known) or not possible(self._linear(premise), *known):
                 return False
         return True
 
-
-_ROW_SYMBOLS = ("tᵢ", "αᵢ", "αᵢ*", "ξᵢ", "ξᵢ*", "ηᵢ", "ηᵢ*")
 
 STEPS: dict[str, Callable[[Checker], bool]] = {
     "lagrangian": Checker.lagrangian,

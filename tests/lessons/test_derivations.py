@@ -34,7 +34,7 @@ def wrong_signs(text, step):
     for index, line in enumerate(getattr(text, step)):
         for sign in re.finditer("[+−≤≥]", line.formula):
             before, after = line.formula[: sign.start()], line.formula[sign.end() :]
-            leading = before.endswith(("= ", "< ", "> ")) or not before
+            leading = before.endswith(("= ", "< ", "> ", "≤ ", "∧ ")) or not before
             formula = before + ("" if leading else OPPOSITES[sign[0]]) + after
             yield formula, with_line(text, step, index, formula)
 
