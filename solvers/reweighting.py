@@ -49,7 +49,8 @@ def reweight(problem: Problem, **options: Any) -> Reweighting:
 def refit(first: Solution, **options: Any) -> Reweighting:
     """Like `reweight`, given the solution of the unweighted round."""
     problem = weighted_problem(first)
-    second = solvers.solve(problem, **(options | {"warm_start": first}))
+    options["warm_start"] = first
+    second = solvers.solve(problem, **options)
     return Reweighting((Round.of(first), Round.of(second)), problem.weights)
 
 

@@ -10,6 +10,7 @@ from tubefit.estimators.least_squares import (
     EpsilonLSSVR,
     EpsilonWLSSVR,
 )
+from tubefit.estimators.scaling import Scaled
 from tubefit.estimators.search import PathSearchCV
 from tubefit.estimators.svr import SVR, NuSVR
 
@@ -41,4 +42,5 @@ __all__ = [
     "NuELR",
     "NuSVR",
     "PathSearchCV",
+    "Scaled",
 ]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from tubefit import solvers
 from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from, sparse_function
 from tubefit.problems import Kernel, Linear, Precomputed, Predictor, Problem, Solution
-from tubefit.problems.arrays import Floats, as_count, require_memory
+from tubefit.problems.arrays import Floats, as_count, as_number, require_memory
 from tubefit.problems.models import _as_weights
 
 
@@ -20,11 +20,21 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """An estimator whose fitted function is `predictor_`."""
 
     predictor_: Predictor
+    _fitted: ClassVar[str] = "predictor_"
 
     def predict(self, X: Any) -> Floats:
         """f(x) for every row of X."""
-        check_is_fitted(self, "predictor_")
-        return self.predictor_.predict(self._inputs(X))
+        check_is_fitted(self)
+        return self._predict(self._inputs(X))
+
+    def _predict(self, X: Any) -> Floats:
+        return self.predictor_.predict(X)
+
+    def _in_units_of(self, unit: float) -> Self:
+        """This estimator, changed to suit a target that has been divided by `unit`."""
+        if hasattr(self, "epsilon"):
+            self.set_params(epsilon=as_number("epsilon", self.epsilon, closed=True) / unit)
+        return self
 
     def _inputs(self, X: Any) -> Any:
         """New rows, as `predictor_` takes them."""
@@ -37,8 +47,13 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, skip_check_array=plain, **checks)
         return X, y
 
+    def _forget(self) -> None:
+        """Called first in `fit`, so that a failure leaves no mixture of two models."""
+        if hasattr(self, self._fitted):
+            delattr(self, self._fitted)
+
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
+        return hasattr(self, self._fitted)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -115,7 +130,7 @@ class TubeRegressor(Regressor):
 
     def _state(self, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Any]:
         """The problem, and the checked X."""
-        vars(self).pop("predictor_", None)  # A failed fit must not leave half a model.
+        self._forget()
         kernel: Kernel
         function: KernelFunction | None
         if callable(self.kernel):  # X is then whatever the function takes, such as strings.
@@ -146,7 +161,7 @@ class TubeRegressor(Regressor):
         self.dual_coef_ = solution.coef[None, support]
         self.intercept_ = np.array([solution.intercept])
         if callable(self.kernel) or self._is_precomputed():
-            self.support_vectors_ = np.empty((0, 0))
+            self.support_vectors_: Any = np.empty((0, 0))
         elif sparse.issparse(X):
             self.support_vectors_, self.dual_coef_ = X[support], type(X)(self.dual_coef_)
         else:

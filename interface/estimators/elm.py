@@ -32,7 +32,7 @@ class ELM(Regressor):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. An integer weight equals repeating the row, and 0 dropping it."""
-        vars(self).pop("predictor_", None)
+        self._forget()
         X, y = self._training_data(X, y)
         X = as_array("X", X, ndim=2)
         weights = _as_weights("sample_weight", sample_weight, len(X))

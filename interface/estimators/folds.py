@@ -12,7 +12,8 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
-from tubefit.estimators.base import TubeRegressor
+from tubefit.estimators.base import Regressor, TubeRegressor
+from tubefit.estimators.scaling import Scaled
 from tubefit.problems import Precomputed
 from tubefit.problems.arrays import Floats, Rows, as_array, blocks
 from tubefit.problems.gram import FeatureGram
@@ -115,11 +116,13 @@ def configured(estimator: Any, parameters: dict[str, Any]) -> Any:
 
 
 def innermost(model: Any) -> tuple[str, Any]:
-    """The estimator inside any Pipelines and target transforms, and its parameters' prefix."""
+    """The estimator inside any Pipelines and scalers, and its parameters' prefix."""
     if isinstance(model, Pipeline):
         name, inner = model.steps[-1]
     elif isinstance(model, TransformedTargetRegressor):
         name, inner = "regressor", getattr(model, "regressor_", model.regressor)
+    elif isinstance(model, Scaled):
+        name, inner = "estimator", getattr(model, "estimator_", model.estimator)
     else:
         return "", model
     prefix, core = innermost(inner)
@@ -142,14 +145,18 @@ def _weighted(sample_weight: Floats | None, route: str = "") -> dict[str, Floats
     return {} if sample_weight is None else {f"{route}sample_weight": sample_weight}
 
 
-class _Path(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class _Path(Regressor):
     """Takes an estimator's place inside its wrappers, and fits all its `settings` at once."""
+
+    _fitted = "solutions_"
+    _unit = 1.0
 
     def __init__(self, estimator: TubeRegressor, settings: tuple[dict[str, Any], ...]) -> None:
         self.estimator, self.settings = estimator, settings
 
     def fit(self, X: Any, y: Any, sample_weight: Floats | None = None) -> Self:
         candidates = [copy(self.estimator).set_params(**setting) for setting in self.settings]
+        candidates = [candidate._in_units_of(self._unit) for candidate in candidates]
         self.first_ = candidates[0]
         problem, _ = self.first_._state(X, y, sample_weight)
         arguments = [candidate._hyperparameters() for candidate in candidates]
@@ -174,6 +181,13 @@ class _Path(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             values[block] = basis @ weights
         values += [solution.intercept for solution in self.solutions_]
         return values.ravel()
+
+    def _in_units_of(self, unit: float) -> Self:
+        self._unit = unit
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self.estimator)
 
 
 class _Known(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """scikit-learn's kernel arguments, as tubefit kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ KernelArgument = str | Kernel | KernelFunction
 _WIDE = 1000
 
 
-def kernel_from(parameters: dict[str, Any], n_inputs: int) -> Kernel:
+def kernel_from(parameters: Mapping[str, Any], n_inputs: int) -> Kernel:
     """The kernel that an estimator's parameters name."""
     name, gamma = parameters["kernel"], parameters["gamma"]
     if isinstance(name, Kernel):
@@ -49,7 +49,7 @@ def kernel_from(parameters: dict[str, Any], n_inputs: int) -> Kernel:
     )
 
 
-def hidden_layer_from(parameters: dict[str, Any]) -> RandomFeatures:
+def hidden_layer_from(parameters: Mapping[str, Any]) -> RandomFeatures:
     """The ELM kernel. An integer `random_state` is its seed; anything else draws one."""
     state = parameters["random_state"]
     if state is None or isinstance(state, np.random.RandomState):

@@ -4,14 +4,16 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from time import perf_counter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
+from sklearn.utils.validation import check_is_fitted
 
 from tubefit.estimators.folds import (
     MEASURES,
@@ -25,7 +27,11 @@ from tubefit.estimators.folds import (
 from tubefit.estimators.parallel import run_tasks
 from tubefit.problems import ConvergenceWarning
 from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.extras import require_extra
 from tubefit.problems.models import _as_weights
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Candidate = dict[str, Any]
 
@@ -33,9 +39,9 @@ Candidate = dict[str, Any]
 class PathSearchCV(GridSearchCV):  # type: ignore[misc]
     """GridSearchCV's choice, from one kernel and one path over C, nu and epsilon per fold.
 
-    `estimator` may be wrapped in a Pipeline and a TransformedTargetRegressor, whose scaling is
-    then learnt inside each fold. `scheduler` is the address of a Dask scheduler, used in place of
-    `n_jobs` local processes.
+    `estimator` may be wrapped in Scaled, a Pipeline or a TransformedTargetRegressor, whose scaling
+    is then learnt inside each fold. `scheduler` is the address of a Dask scheduler, used in place
+    of `n_jobs` local processes.
     """
 
     def __init__(
@@ -60,9 +66,9 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Callable[[int], None] | None = None,
     ) -> Self:
-        """Search, calling `progress(fits done, fits in all)` on the way.
+        """Search, calling `progress(n)` whenever n more of the candidates x folds fits are done.
 
         `sample_weight` weighs both the fits and the scores. `groups` goes to the splitter.
         """
@@ -84,7 +90,7 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
         evaluator = Evaluator(self.estimator, X, y, weights, self.scoring, get_config())
 
         found = self._measure(evaluator, candidates, folds, progress)
-        tied = self._contenders(found)
+        tied = _contenders(found)
         if len(tied) > 1:
             # Rounding decides between equal models, so it has to be GridSearchCV's rounding.
             found[tied] = self._measure(
@@ -104,12 +110,23 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
                 self.feature_names_in_ = best.feature_names_in_
         return self
 
+    def heat_map(self) -> "Figure":
+        """The mean scores over C and nu or epsilon, in a panel for each kernel."""
+        check_is_fitted(self, "cv_results_")
+        require_extra("plots", "matplotlib")
+        from tubefit.estimators.heat_map import heat_map
+
+        settings = pd.DataFrame(self.cv_results_["params"])
+        settings.columns = settings.columns.str.removeprefix(innermost(self.estimator)[0])
+        scores = self.cv_results_["mean_test_score"]
+        return heat_map(settings, scores, "mean test score", best=self.best_index_)
+
     def _measure(
         self,
         evaluator: Evaluator,
         candidates: list[Candidate],
         folds: list[tuple[Rows, Rows]],
-        progress: Callable[[int, int], None] | None = None,
+        progress: Callable[[int], None] | None = None,
         *,
         afresh: bool = False,
     ) -> np.ndarray:
@@ -125,25 +142,25 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
             for fold, (train, test) in enumerate(folds):
                 places.append((members, fold))
                 batches.append(Batch(shared, own, train, test, afresh))
-        found, done = np.empty((len(candidates), len(folds)), MEASURES), 0
+        found = np.empty((len(candidates), len(folds)), MEASURES)
         finished = run_tasks(evaluator, batches, jobs=self.n_jobs, scheduler=self.scheduler)
         for position, measures in finished:
             found[places[position]] = measures
-            done += len(measures)
             if progress is not None:
-                progress(done, found.size)
+                progress(len(measures))
         return found
 
-    def _contenders(self, found: np.ndarray) -> Rows:
-        """The candidates so close to the best that the solver's starting point could reorder them.
 
-        A gap of g leaves w, and so a score, uncertain by about sqrt(g).
-        """
-        means = _means(found)
-        best = found[means.argmax()]
-        gaps = np.fmax(np.nan_to_num(found["gap"]).max(axis=1), 1e-12)
-        margin = (np.sqrt(gaps) + np.sqrt(gaps[means.argmax()])) * abs(best["score"]).max()
-        return np.flatnonzero(means + margin >= means.max())
+def _contenders(found: np.ndarray) -> Rows:
+    """The candidates so close to the best that the solver's starting point could reorder them.
+
+    A gap of g leaves w, and so a score, uncertain by about sqrt(g).
+    """
+    means = _means(found)
+    best = found[means.argmax()]
+    gaps = np.fmax(np.nan_to_num(found["gap"]).max(axis=1), 1e-12)
+    margin = (np.sqrt(gaps) + np.sqrt(gaps[means.argmax()])) * abs(best["score"]).max()
+    return np.flatnonzero(means + margin >= means.max())
 
 
 def _sharing_a_kernel(candidates: list[Candidate], on_path: set[str]) -> Iterable[list[int]]:

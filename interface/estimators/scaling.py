@@ -1,0 +1,56 @@
+"""An estimator for raw data in any units."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from tubefit.estimators.base import Regressor
+from tubefit.problems.arrays import EPS, Floats, as_array, as_vector
+from tubefit.problems.models import _as_weights
+
+
+def standardisation(y: Floats, sample_weight: Floats | None) -> tuple[float, float]:
+    """The mean and standard deviation of y. A constant's own size stands in for the latter."""
+    mean = float(np.average(y, weights=sample_weight))
+    deviation = float(np.sqrt(np.average(np.square(y - mean), weights=sample_weight)))
+    return mean, deviation if deviation > 4 * EPS * abs(mean) else abs(mean) or 1.0
+
+
+class Scaled(Regressor):
+    """Fits `estimator` to inputs in [0, 1] and a standardised target, as `tubefit fit` does.
+
+    Predictions and the estimator's `epsilon` are in the target's own units. The fitted
+    `estimator_` works in the scaled ones: its target is (y - `offset_`) / `scale_`.
+    """
+
+    _fitted = "estimator_"
+
+    def __init__(self, estimator: Regressor) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the scaling from the rows that have weight, and fit."""
+        self._forget()
+        if not isinstance(self.estimator, Regressor):
+            raise TypeError(f"estimator must be one of tubefit's, got {self.estimator!r}")
+        if get_tags(self.estimator).input_tags.pairwise:
+            raise ValueError("a precomputed kernel must not be scaled")
+        X, y = self._training_data(X, y)
+        X = as_array("X", X, ndim=2)
+        y, weights = as_vector("y", y, len(X)), _as_weights("sample_weight", sample_weight, len(X))
+        self.low_, self.span_ = X[weights > 0].min(axis=0), np.ptp(X[weights > 0], axis=0)
+        self.offset_, self.scale_ = standardisation(y, weights)
+        inner = clone(self.estimator)._in_units_of(self.scale_)
+        self.estimator_ = inner.fit(self._unit(X), (y - self.offset_) / self.scale_, weights)
+        return self
+
+    def _predict(self, X: Any) -> Floats:
+        inner = self.estimator_.predict(self._unit(as_array("X", X, ndim=2)))
+        return np.asarray(self.offset_ + self.scale_ * inner)
+
+    def _unit(self, X: Floats) -> Floats:
+        """A column that was constant tells nothing, and becomes 0."""
+        return np.asarray((X - self.low_) / np.where(self.span_ > 0, self.span_, np.inf))

@@ -1,0 +1,100 @@
+"""The search behind `tubefit tune`: default grids, in the units that `tubefit fit` uses."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold, ParameterGrid
+
+from tubefit.estimators import MODELS, PathSearchCV, Scaled
+from tubefit.estimators.scaling import standardisation
+from tubefit.files.encoding import Dataset
+from tubefit.files.training import default_gamma, hyperparameters_of
+from tubefit.problems import Kernel, RandomFeatures
+
+Grid = dict[str, list[float]]
+
+MOST_CANDIDATES = 20_000
+
+
+def default_grid(model: str, kernel: str, dataset: Dataset) -> Grid:
+    """Values to try for every hyperparameter that this model and kernel take."""
+    if model == "elm":
+        return {"n_hidden": [2, 3, 5, 8, 12, 20, 30, 50, 100, 200]}
+
+    def multiples(unit: float, *factors: float) -> list[float]:
+        return [float(f"{unit * factor:.2g}") for factor in factors]  # Short enough to type.
+
+    deviation = standardisation(dataset.y, dataset.sample_weight)[1]
+    grid = {
+        "C": [0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300],
+        "nu": [0.1, 0.3, 0.5, 0.7, 0.9],
+        "epsilon": multiples(deviation, 0.01, 0.03, 0.1, 0.25, 0.5),
+    }
+    if not dataset.encoding.scaled and "lssvr" not in model:  # This loss has the target's units.
+        grid["C"] = multiples(deviation, *grid["C"])
+    grid = {name: grid[name] for name in hyperparameters_of(model) if name in grid}
+    if kernel in ("gaussian", "polynomial"):
+        factors = (0.1, 0.3, 1, 3, 10, 30) if kernel == "gaussian" else (0.3, 1, 3)
+        grid["gamma"] = multiples(default_gamma(kernel, dataset), *factors)
+    return grid
+
+
+def cross_validate(
+    model: str,
+    dataset: Dataset,
+    grid: Grid,
+    make_kernel: Callable[..., Kernel],
+    *,
+    folds: int,
+    seed: int,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Callable[[int], None],
+) -> tuple[pd.DataFrame, int]:
+    """Each candidate's parameters, rank, rmse, rmse_sd and gap; and the position of the best.
+
+    `make_kernel(**candidate)` gives a candidate's kernel.
+    """
+    size = math.prod(map(len, grid.values()))
+    if size > MOST_CANDIDATES:
+        raise ValueError(f"the grid has {size:,} candidates, and the limit is {MOST_CANDIDATES:,}")
+    weights = dataset.sample_weight
+    rows = np.arange(len(dataset.y)) if weights is None else np.flatnonzero(weights)
+    if folds > len(rows):
+        raise ValueError(f"{len(rows)} rows cannot be split into {folds} folds")
+    splits = KFold(folds, shuffle=True, random_state=seed).split(rows)
+
+    estimator, prefix = MODELS[model](), ""
+    if dataset.encoding.scaled:
+        estimator, prefix = Scaled(estimator), "estimator__"
+    candidates = list(ParameterGrid(grid))
+    arguments = (_arguments(model, each, make_kernel(**each)) for each in candidates)
+    search = PathSearchCV(
+        estimator,
+        [{prefix + name: [value] for name, value in each.items()} for each in arguments],
+        scoring="neg_root_mean_squared_error",
+        cv=[(rows[train], rows[test]) for train, test in splits],
+        refit=False,
+        n_jobs=jobs,
+        scheduler=scheduler,
+    )
+    found = search.fit(dataset.X, dataset.y, weights, progress=progress).cv_results_
+    table = pd.DataFrame(candidates, columns=list(grid)).assign(
+        rank=found["rank_test_score"],
+        rmse=-found["mean_test_score"],
+        rmse_sd=found["std_test_score"],
+        gap=found["max_gap"],
+    )
+    return table, search.best_index_
+
+
+def _arguments(model: str, candidate: dict[str, float], kernel: Kernel) -> dict[str, Any]:
+    if model != "elm":
+        return {name: v for name, v in candidate.items() if name != "gamma"} | {"kernel": kernel}
+    if not isinstance(kernel, RandomFeatures):
+        raise ValueError(f"the elm model has only the elm kernel, not the {kernel.name} kernel")
+    layer = {"n_hidden": kernel.n_hidden, "activation": kernel.activation}
+    return layer | {"random_state": kernel.seed}

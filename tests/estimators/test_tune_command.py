@@ -1,0 +1,132 @@
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import wavy
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from tubefit.estimators import MODELS, NuSVR
+
+X, y = wavy(40)
+X, y = X * [1, 1e3, 1e-3], 500 + 100 * y
+SMALL = ("--model", "nu-svr", "--C", "0.3,3", "--nu", "0.2,0.7", "--gamma", "0.5,2", "--folds", 3)
+
+
+def table(path, X=X, y=y, **more):
+    pd.DataFrame(X, columns=list("abc")).assign(**more, price=y).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture
+def data(tmp_path):
+    return table(tmp_path / "data.csv")
+
+
+def result(run):
+    assert run.status == 0, run.err
+    return json.loads(run.out, parse_constant=pytest.fail)
+
+
+def test_it_equals_grid_search_with_scaling_inside_each_fold(cli, data):
+    found = result(cli("tune", data, *SMALL, "--json"))
+    scaled = TransformedTargetRegressor(
+        make_pipeline(MinMaxScaler(), NuSVR()), transformer=StandardScaler()
+    )
+    grid = {"C": [0.3, 3], "nu": [0.2, 0.7], "gamma": [0.5, 2]}
+    expected = GridSearchCV(
+        scaled,
+        {f"regressor__nusvr__{name}": values for name, values in grid.items()},
+        scoring="neg_root_mean_squared_error",
+        cv=KFold(3, shuffle=True, random_state=0),
+    ).fit(X, y)
+    rmse = [row["rmse"] for row in found["results"]]
+    np.testing.assert_allclose(rmse, -expected.cv_results_["mean_test_score"], rtol=1e-7)
+    assert found["best"] == {k.split("__")[-1]: v for k, v in expected.best_params_.items()}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_saved_model_is_what_fit_gives_with_the_printed_options(cli, data, tmp_path, model):
+    tuned, fitted = tmp_path / "tuned.json", tmp_path / "fitted.json"
+    grid = () if model == "elm" else ("--C", "0.5,5")
+    run = cli("tune", data, "--model", model, *grid, "--folds", 2, "-o", tuned)
+    assert run.status == 0, run.err
+    options = run.out.splitlines()[-1].removeprefix("best:").split()
+    assert cli("fit", data, "--model", model, *options, "-o", fitted).status == 0
+    assert tuned.read_bytes() == fitted.read_bytes()
+
+
+def test_the_table_is_ranked_and_an_end_of_the_range_is_noted(cli, data):
+    run = cli("tune", data, "--model", "lssvr", "--C", "1e-3:1e-1:3", "--gamma", 1, "--top", 2)
+    header, *rows = (line.split() for line in run.out.splitlines()[:-2])
+    assert header == ["rank", "C", "gamma", "RMSE", "sd", "gap"]
+    assert [row[:2] for row in rows] == [["1", "0.1"], ["2", "0.01"]]
+    assert "best C is at an end of its range" in run.err
+
+
+def test_lists_and_ranges(cli, data):
+    run = cli("tune", data, "--hidden", 9, "-C", 2, "-C", "1,2", "--nu", "0.2:0.6:3", "--json")
+    tried = [(row["C"], row["nu"]) for row in result(run)["results"]]
+    assert tried == [(C, nu) for C in (1, 2) for nu in (0.2, 0.4, 0.6)]
+
+
+def test_the_default_grid_follows_the_targets_units(cli, data, tmp_path):
+    options = ("--model", "epsilon-svr", "--gamma", 1, "--folds", 2, "--json")
+    plain = result(cli("tune", data, *options))
+    large = result(cli("tune", table(tmp_path / "large.csv", y=1e6 * y), *options))
+    assert large["best"] == plain["best"] | {"epsilon": 1e6 * plain["best"]["epsilon"]}
+    assert large["rmse"] == pytest.approx(1e6 * plain["rmse"])
+
+
+def test_a_weight_of_zero_drops_the_row(cli, tmp_path):
+    weighted = table(tmp_path / "weighted.csv", w=1.0 * (np.arange(40) >= 10))
+    found = result(cli("tune", weighted, *SMALL, "--sample-weight", "w", "--json"))
+    without = result(cli("tune", table(tmp_path / "less.csv", X[10:], y[10:]), *SMALL, "--json"))
+    assert (found["best"], found["rmse"]) == (without["best"], pytest.approx(without["rmse"]))
+
+
+def test_jobs_change_nothing(cli, data):
+    assert cli("tune", data, *SMALL, "--jobs", 2).out == cli("tune", data, *SMALL).out != ""
+
+
+def test_a_terminal_gets_a_progress_bar(cli, data, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert "24/24" in cli("tune", data, *SMALL).err
+
+
+@pytest.mark.parametrize("grid", [SMALL, ("--model", "elm", "--hidden", 5)])
+def test_the_heat_map_is_written(cli, data, tmp_path, grid):
+    assert cli("tune", data, *grid, "--plot", tmp_path / "map.svg").status == 0
+    assert "cross-validated RMSE of price" in (tmp_path / "map.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--epsilon", 1), "--epsilon does not apply to nu-elr"),
+        (("--gamma", 1), "--gamma does not apply to nu-elr with the elm kernel"),
+        (("--nu", "0.5,2"), "--nu must be in (0, 1], got 2"),
+        (("--C", "nan"), "--C must be in"),
+        (("--C", "1;2"), "got '1;2'"),
+        (("--C", "1:10"), "LOW:HIGH:COUNT"),
+        (("--C", "1:10:1e9"), "a count from 2 to 1000"),
+        (("--C", "1:10:1000", "--nu", "0.1:1:1000"), "1,000,000 candidates, and the limit is"),
+        (("--folds", 41), "40 rows cannot be split into 41 folds"),
+        (("--plot", "map.txt"), "must name a .png, .svg or .pdf"),
+        (("--model", "elm", "--kernel", "linear"), "only the elm kernel"),
+        (("--jobs", 0), "jobs must be positive"),
+    ],
+)
+def test_bad_options_are_named(cli, data, options, message):
+    run = cli("tune", data, *options)
+    assert (run.status, run.out) == (2, "")
+    assert message in run.err
+
+
+def test_the_data_file_is_never_overwritten(cli, data):
+    assert "would overwrite" in cli("tune", data, "-o", data).err
