@@ -1,0 +1,1 @@
+"""The two papers' experiments, rerun with certified solutions by `tubefit reproduce`."""

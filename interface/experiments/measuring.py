@@ -1,0 +1,79 @@
+"""Fits that are timed, scored and counted. Times are the CPU time of the calling thread."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from time import thread_time
+from typing import Any
+
+import numpy as np
+
+from tubefit.estimators import ELM, MODELS
+from tubefit.estimators.search import PathSearchCV
+from tubefit.experiments.datasets import Split, sinc
+from tubefit.problems.arrays import Floats
+
+TOLERANCE = 1e-9
+
+
+def rmse(model: Any, X: Floats, y: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(y - model.predict(X)))))
+
+
+@dataclass
+class Ledger:
+    """Makes fits, and counts those that are not certified to the TOLERANCE.
+
+    ELM has no duality gap, and is held to the residual of its normal equations instead.
+    """
+
+    fits: int = 0
+    uncertified: int = 0
+    worst_gap: float = 0.0
+
+    def record(self, *gaps: float) -> None:
+        self.fits += len(gaps)
+        self.uncertified += sum(not gap <= TOLERANCE for gap in gaps)
+        # An undefined gap must count as the worst, and still be a number that JSON can hold.
+        self.worst_gap = float(np.fmin(np.max([self.worst_gap, *gaps]), np.finfo(float).max))
+
+    def trial(self, estimator: Any, split: Split) -> dict[str, float]:
+        """Fit on the training rows, kernel and certificate included, and score on the test rows."""
+        X, y = split.train
+        start = thread_time()
+        estimator.fit(X, y)
+        seconds = thread_time() - start
+        return {"rmse": self._score(estimator, *split.test), "seconds": seconds}
+
+    def search(
+        self, estimator: Any, X: Floats, y: Floats, candidates: Sequence[dict[str, Any]], cv: Any
+    ) -> tuple[Floats, float]:
+        """Each candidate's mean RMSE over the folds of `cv`, and the seconds that it all took."""
+        ledger = self
+
+        class CountedSearch(PathSearchCV):
+            def _measure(self, *arguments: Any, **options: Any) -> np.ndarray:
+                found = super()._measure(*arguments, **options)
+                if not isinstance(estimator, ELM):
+                    ledger.record(*found["gap"].ravel().tolist())
+                return found
+
+        scoring: Any = "neg_root_mean_squared_error"
+        if isinstance(estimator, ELM):
+            scoring = lambda *fitted: -self._score(*fitted)  # noqa: E731
+        grids = [{name: [value] for name, value in each.items()} for each in candidates]
+        start = thread_time()
+        search = CountedSearch(estimator, grids, scoring=scoring, cv=cv, refit=False).fit(X, y)
+        return -search.cv_results_["mean_test_score"], thread_time() - start
+
+    def _score(self, fitted: Any, X: Floats, y: Floats) -> float:
+        self.record(fitted.stationarity_ if isinstance(fitted, ELM) else fitted.gap_)
+        return rmse(fitted, X, y)
+
+
+@cache
+def warm_up() -> None:
+    """Load the compiled loops, so that no timed fit pays for that."""
+    X, y = sinc("sinc", 100, 0, 0, outliers=0.0).train
+    for name in ("elm", "elr", "nu-elr", "nu-svr", "epsilon-lssvr"):
+        MODELS[name]().fit(X, y).predict(X)
