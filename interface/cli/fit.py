@@ -1,6 +1,8 @@
 """`tubefit fit`"""
 
 import json
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +17,7 @@ from tubefit.cli.options import (
     grouped,
     note,
     progress,
+    require_picture,
     require_safe_outputs,
 )
 
@@ -41,16 +44,14 @@ def fit(
     """Fit a model to a data file, and save it for `tubefit predict`.
 
     Epsilon, errors and predictions are in the target's own units. C and gamma apply to the scaled
-    data, so that changing a column's units changes nothing.
+    data, so that changing a column's units changes nothing. If no C is given, a quick
+    look at the data chooses it, and gamma; `tubefit tune` searches thoroughly.
     """
-    from tubefit.files import training
-    from tubefit.problems.extras import require_extra
-
     require_safe_outputs([output, plot], [file, test])
-    if plot:
-        require_extra("plots", "matplotlib")
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise ValueError(f"--plot must name a .png, .svg or .pdf file, got {plot}")
+    require_picture(plot)
+
+    from tubefit.files import defaults, training
+
     taken = training.hyperparameters_of(model)
     settings.require_applicable([model], taken)
     settings.require_unscaled_precomputed(scale)
@@ -60,16 +61,19 @@ def fit(
         datasets["test"] = dataset.encoding.apply(data.read(test), data.missing)
         note(*datasets["test"].notes)
 
-    given = settings.given()
-    defaults = {"gamma": training.default_gamma(settings.kernel_name(model), dataset)}
-    if model == "elm" and settings.hidden is None:
-        layer = {key: given[key] for key in ("activation", "seed") if key in given}
-        defaults["n_hidden"] = training.default_hidden(dataset, **layer)
-    kernel = settings.make_kernel(model, **defaults)
+    is_open = not settings.kernel and settings.given().keys() <= {"nu", "epsilon"}
+    if (
+        model in ("elr", "nu-elr")
+        and is_open
+        and defaults.is_too_smooth(settings.make_kernel(model), dataset)
+    ):
+        note("the elm kernel is too smooth for this data, so the gaussian is used; see --kernel")
+        settings = replace(settings, kernel="gaussian")
+    make_kernel = partial(settings.make_kernel, model)
     with progress(f"Fitting {model}", None):
-        fitted, estimator = training.train(
-            model, dataset, kernel, **{key: given[key] for key in taken if key in given}
-        )
+        chosen = defaults.suggest(model, dataset, make_kernel, settings.given()) | settings.given()
+        tube = {key: chosen[key] for key in taken if key in chosen}
+        fitted, estimator = training.train(model, dataset, make_kernel(**chosen), **tube)
 
     report = _report(fitted, estimator, datasets)
     if output:

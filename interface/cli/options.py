@@ -248,6 +248,16 @@ def require_safe_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path |
         others.append(output)
 
 
+def require_picture(path: Path | None) -> None:
+    """Before any work, refuse a --plot that could not be drawn."""
+    from tubefit.problems.extras import require_extra
+
+    if path:
+        require_extra("plots", "matplotlib")
+        if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"--plot must name a .png, .svg or .pdf file, got {path}")
+
+
 def note(*messages: str) -> None:
     for message in messages:
         print(f"note: {message}", file=sys.stderr)

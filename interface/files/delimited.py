@@ -29,7 +29,9 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
     if hint := re.match(r'"?sep=(.)"?\n', text):
         separator, text, first_line = hint[1], text[hint.end() :], 2
     else:
-        separator = _separator(text)
+        # A single column of numbers with decimal commas looks like two columns.
+        single = mark == "," and "," not in text[: text.find("\n")] and '"' not in text
+        separator = _separator(text, "\t;| " if single else "\t;,| ")
     rows = records(text, source, separator, first_line)
     top = [(line, [cell.strip() for cell in row]) for line, row in islice(rows, _SAMPLE_ROWS)]
     names, start = _layout(top, source, header)
@@ -71,6 +73,8 @@ def records(
     try:
         for row in reader:
             joined = "".join(row)
+            if separator == " " and row[:1] == ["#"]:
+                row[:2] = [" ".join(row[:2])]
             # A quote that is never closed swallows the rows after it.
             if "\n" in joined and any(_holds_rows(cell, separator, len(row)) for cell in row):
                 raise csv.Error("a quotation mark is not closed")
@@ -120,14 +124,14 @@ def gather(rows: Iterable[Record], width: int, source: str) -> tuple[NDArray[Any
 
 def _is_comment(row: list[str], width: int) -> bool:
     """As opposed to a row that starts with #N/A or #12."""
-    return row[0].startswith("# ") or (row[0].startswith("#") and len(row) == 1 < width)
+    return len(_trimmed(row)) == 1 < width or (row[0].startswith("# ") and len(row) != width)
 
 
 def _trimmed(row: list[str]) -> list[str]:
     return row[: max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=1)]
 
 
-def _separator(text: str) -> str:
+def _separator(text: str, candidates: str) -> str:
     """The one that splits the top of the file into equal rows with the most numbers."""
 
     def merit(separator: str) -> tuple[bool, float]:
@@ -146,7 +150,7 @@ def _separator(text: str) -> str:
             return False, numbers * (numbers > 0.25 and not cells.is_date(" ".join(even[-1])))
         return True, numbers + 2 * len(even) / len(rows)
 
-    return max((s for s in "\t;,| " if s == "\t" or s in text), key=merit)
+    return max((s for s in candidates if s == "\t" or s in text), key=merit)
 
 
 def _commonest(widths: list[int]) -> int:
@@ -184,14 +188,16 @@ def _layout(top: list[Record], source: str, header: bool | None) -> tuple[list[s
         names = [re.sub(r"^#\s*(?=\S)", "", first[0]), *first[1:]]
         length = _commonest([len(row) for row in below] or [0])
         return (names[:length] if length >= len(_trimmed(names)) else _trimmed(names)), start + 1
-    # With no header below it, a short row may as well be a damaged header or a damaged row.
-    for line, row in top[:start]:
-        if not row[0].startswith("#"):
-            if len(row) == len(first) and not any(map(is_word, row)):
-                return [], rows.index(row)
+    # With no header below it, a short row may as well be a damaged header or a row with gaps.
+    for index, (line, row) in enumerate(top[:start]):
+        if len(row) == len(first) and not any(map(is_word, row)):
+            return [], index
+        is_heading = len(_trimmed(row)) == 1 and is_word(row[0])
+        if not (row[0].startswith("#") or (is_heading and not "".join(first).isdecimal())):
             raise ValueError(
-                f"{source}, line {line}: {sum(map(bool, row))} filled cells stand above rows of "
-                f"{width}; mend the header, or start a title with #"
+                f"{source}, line {line}: this row of {len(_trimmed(row))} does not match the rows "
+                f"of {width} cells below; if it is a title, start it with #, and if commas are "
+                "decimal marks, give --decimal comma"
             )
     return [], start
 
@@ -210,8 +216,6 @@ def _lacks_index_name(row: list[str], below: list[list[str]]) -> bool:
 def _is_header(first: list[str], below: list[list[str]], place: str) -> bool:
     """Whether words stand above the columns of numbers."""
     first = _trimmed(first)
-    if len(first) > 2 and [c for c in first if c] == [str(n) for n in range(sum(map(bool, first)))]:
-        return True  # pandas numbers the columns of an unnamed frame.
     below = below[: 5 + _SAMPLE_CELLS // len(first)]
     heads = []
     for index, cell in enumerate(first):
@@ -219,21 +223,26 @@ def _is_header(first: list[str], below: list[list[str]], place: str) -> bool:
         if 2 * sum(map(is_word, column)) <= len(column) and cell.lower() not in cells.NO_NUMBER:
             heads.append(cell)
     words = list(filter(is_word, heads))
-    if len(words) == len(heads):
-        return True
-    if not words:
-        return False
-    # Years or wavelengths may be names, while one word among numbers may be a slip in a row.
     values = [min(found) for cell in heads if (found := cells.readings(cell))]
-    if len(words) > len(values) + 1 or (
-        len(values) > 2
-        and len({round(b - a, 6) for a, b in pairwise(values)} - {0}) == 1
-        and len(set(values)) == len(values)
-    ):
-        return True
+    if not values:
+        return bool(words) or not heads
+    if words:
+        # Years or wavelengths may be names, while one word among numbers may be a slip in a row.
+        steps = {round(b - a, 6) for a, b in pairwise(values)}
+        if len(words) > len(values) + 1 or (len(values) > 1 and steps == {1}):
+            return True
+        if len(values) > 2 and len(steps) == 1 and steps != {0}:
+            return True
+        doubt = f"{quoted(words[0])} stands among numbers"
+    else:
+        # pandas names the columns of a bare array 0, 1, 2...
+        if len(heads) < 2 or heads != [str(n) for n in range(len(heads))] or not below:
+            return False
+        if not first[0] or (len(heads) > 3 and not "".join(below[0]).isdecimal()):
+            return True
+        doubt = "its cells count up from 0"
     raise ValueError(
-        f"{place}: cannot tell a header from data, since {quoted(words[0])} stands among numbers; "
-        "give --header or --no-header"
+        f"{place}: cannot tell a header from data, since {doubt}; give --header or --no-header"
     )
 
 

@@ -85,7 +85,7 @@ class Nominal(Record):
 
 def _respelled(label: str) -> str:
     # A column of whole numbers comes back from pandas as 1.0, 2.0 once it has a gap.
-    return folded(label).removesuffix(".0")
+    return folded(label).removesuffix(".0").removesuffix(".")
 
 
 Input = Annotated[Quantity | Nominal, Field(discriminator="kind")]
@@ -139,10 +139,16 @@ class Encoding(Record):
     def _locate(self, table: Table, names: list[str]) -> list[int | None]:
         """The table's column for each name: by name if both sides have names, else by position."""
         inputs = [each.name for each in self.inputs]
-        if table.sparse and not self.named:
-            if len(table.names) > 1 and any(name not in self.columns for name in table.names[-2:]):
-                table.notes.append(f"{table.source}: indices that were not fitted are ignored")
-            return [len(table.names) - 1 if n == self.target else table.match(n) for n in names]
+        if table.sparse and not self.named and self.target == "target":
+            unknown = set(table.names) - set(self.columns)
+            if unknown and ("0" in table.names) != ("0" in self.columns):
+                raise ValueError(
+                    f"one of {table.source} and the training data counts indices from 0, and the "
+                    "other from 1"
+                )
+            if unknown:
+                table.notes.append(f"{table.source}: ignored the indices that were not fitted")
+            return [table.match(name) for name in names]
         if table.named and self.named:
             places = [table.match(name) for name in names]
             absent = [name for name, place in zip(names, places, strict=True) if place is None]
@@ -159,6 +165,8 @@ class Encoding(Record):
             [[*inputs, self.target]] if table.sparse else [self.columns, inputs, untargeted]
         ):
             if len(layout) == len(table.names) and set(names) <= set(layout):
+                if table.named or self.named:
+                    table.notes.append(f"{table.source}: columns are matched by position")
                 position = {name: index for index, name in enumerate(layout)}
                 return [position[name] for name in names]
         raise ValueError(
@@ -214,7 +222,7 @@ def encode(
         kind = "nominal" if i in forced else table.kind(i)
         if kind == "nominal":
             chosen = i in forced or i in table.declared
-            categories[i], column = _categories(table, i, chosen)
+            categories[i], column = _categories(table, i, chosen, notes)
         elif kind == "date":
             column = table.days(i)
         else:
@@ -270,13 +278,29 @@ def encode(
     return Dataset(X, values[aim][rows], weight if weighing else None, encoding, rows, notes)
 
 
-def _categories(table: Table, column: int, chosen: bool) -> tuple[list[str], Floats]:
-    """The sorted labels and each row's index among them. NA is a label only if `chosen` says so."""
+def _categories(
+    table: Table, column: int, exact: bool, notes: list[str]
+) -> tuple[list[str], Floats]:
+    """The sorted labels, and each row's index among them.
+
+    Unless `exact`, NA is a gap, and Oslo and OSLO are one label. Short codes, such as the genotypes
+    Aa and AA, stay apart.
+    """
     labels = table.labels(column)
-    gaps = ("", "?") if chosen else NO_LABEL
-    categories = sorted(label for label in set(labels) if label.lower() not in gaps)
-    codes = {label: code for code, label in enumerate(categories)}
-    return categories, np.array([codes.get(label, np.nan) for label in labels], np.float64)
+    usual: dict[str, str] = {}
+    meaning = {}
+    for label, _ in Counter(labels).most_common():
+        if label.lower() not in (("", "?") if exact else NO_LABEL):
+            key = label if exact or len(label) < 3 else _respelled(label)
+            meaning[label] = usual.setdefault(key, label)
+    if variants := [label for label, meant in meaning.items() if label != meant]:
+        notes.append(
+            f"column {quoted(table.names[column])}: read {listed(variants, 5)} as "
+            f"{listed(map(meaning.__getitem__, variants), 5)}; --nominal would keep them apart"
+        )
+    codes = {label: code for code, label in enumerate(sorted(usual.values()))}
+    indices = [codes[meaning[label]] if label in meaning else np.nan for label in labels]
+    return list(codes), np.array(indices, np.float64)
 
 
 def _uselessness(
@@ -304,10 +328,6 @@ def _uselessness(
         )
     if distinct == present > 5 or distinct > max(20, present / 2):
         return f"{distinct:,} different texts in {present:,} cells are names, not categories"
-    for spelling, count in Counter(map(folded, categories)).items():
-        if count > 1:
-            twins = listed(label for label in categories if folded(label) == spelling)
-            notes.append(f"column {quoted(name)}: {twins} are different categories")
     return None
 
 

@@ -1,13 +1,13 @@
 """A fitted model with its encoding and scaling, and the JSON file that holds it."""
 
 from dataclasses import dataclass
+from importlib import metadata
 from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from tubefit import __version__
 from tubefit.files.encoding import Encoding, Missing
 from tubefit.files.table import Table, read_table, table_of
 from tubefit.problems import Precomputed, Predictor, RandomFeatures, storage
@@ -79,7 +79,7 @@ class Model(Displayed):
         """Write the model atomically, as JSON that `load_model` reads back exactly."""
         centres = self.predictor.centres
         document = ModelFile(
-            written_by=f"tubefit {__version__}",
+            written_by=f"tubefit {metadata.version('tubefit')}",
             model=self.name,
             parameters=self.parameters,
             encoding=self.encoding,

@@ -1,15 +1,15 @@
-"""Fitting an estimator to an encoded table, with defaults that suit any units."""
+"""Fitting an estimator to an encoded table, in whatever units it has."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold
 
-from tubefit.estimators import ELM, MODELS
+from tubefit.estimators import MODELS
+from tubefit.estimators.scaling import standardisation
 from tubefit.files.encoding import Dataset
 from tubefit.files.model import Model
-from tubefit.problems import Gaussian, Kernel, RandomFeatures
-from tubefit.problems.arrays import EPS, Floats, as_number
+from tubefit.problems import Kernel, RandomFeatures
+from tubefit.problems.arrays import as_number
 
 _TUBE = ("C", "total_C", "nu", "epsilon")
 
@@ -22,41 +22,18 @@ def hyperparameters_of(name: str) -> list[str]:
 
 def target_scaling(dataset: Dataset) -> tuple[float, float]:
     """The offset and scale that standardise the target, if the inputs are scaled too."""
-    if not dataset.encoding.scaled:
-        return 0.0, 1.0
-    mean = float(np.average(dataset.y, weights=dataset.sample_weight))
-    deviation = float(np.sqrt(_variance(dataset.y, dataset)))
-    constant = deviation <= 4 * EPS * abs(mean)
-    return mean, (abs(mean) or 1.0) if constant else deviation
+    return (
+        standardisation(dataset.y, dataset.sample_weight) if dataset.encoding.scaled else (0.0, 1.0)
+    )
 
 
 def default_gamma(kernel: str, dataset: Dataset) -> float:
     """For the Gaussian kernel, a width at which typical rows are alike: K is about 0.55."""
     if kernel != "gaussian":
-        return 1 / dataset.X.shape[1]
-    return 0.3 / (float(_variance(dataset.X, dataset).sum()) or 1.0)
-
-
-def default_hidden(dataset: Dataset, activation: str = "sigmoid", seed: int = 0) -> int:
-    """A size for the plain ELM, by cross-validation: nothing else keeps it from overfitting."""
-    offset, scale = target_scaling(dataset)
-    weight = np.ones(len(dataset.y)) if dataset.sample_weight is None else dataset.sample_weight
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(weight))[:2000]
-    X, y, weight = dataset.X[rows], (dataset.y[rows] - offset) / scale, weight[rows]
-
-    def error(size: int) -> float:
-        machine, total = ELM(n_hidden=size, activation=activation, random_state=seed), 0.0
-        for train, test in KFold(5).split(X):
-            machine.fit(X[train], y[train], weight[train])
-            total += float(weight[test] @ np.square(machine.predict(X[test]) - y[test]))
-        return total
-
-    return min((n for n in (3, 5, 8, 12, 20, 30, 50, 100) if 2 * n <= len(y)), key=error, default=2)
-
-
-def _variance(values: Floats, dataset: Dataset) -> Any:
-    mean = np.average(values, axis=0, weights=dataset.sample_weight)
-    return np.average(np.square(values - mean), axis=0, weights=dataset.sample_weight)
+        return 1 / dataset.encoding.width
+    mean = np.average(dataset.X, axis=0, weights=dataset.sample_weight)
+    variance = np.average(np.square(dataset.X - mean).sum(axis=1), weights=dataset.sample_weight)
+    return 0.3 / (float(variance) or 1.0)
 
 
 def train(name: str, dataset: Dataset, kernel: Kernel, **given: float) -> tuple[Model, Any]:
@@ -75,10 +52,7 @@ def train(name: str, dataset: Dataset, kernel: Kernel, **given: float) -> tuple[
     if "epsilon" in given:
         arguments["epsilon"] = as_number("epsilon", given["epsilon"], closed=True) / scale
     if name != "elm":
-        arguments = {
-            "C": 5.0 if isinstance(kernel, Gaussian) else 1.0,
-            "kernel": kernel,
-        } | arguments
+        arguments["kernel"] = kernel
     elif isinstance(kernel, RandomFeatures):
         arguments |= {"n_hidden": kernel.n_hidden, "activation": kernel.activation}
         arguments["random_state"] = kernel.seed

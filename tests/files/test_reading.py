@@ -1,0 +1,213 @@
+"""Files as people save them read as the clean file does, or are refused with the cause."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tubefit.files import text
+from tubefit.files.encoding import encode
+from tubefit.files.table import read_table
+
+CLEAN = "size,age,price\n1.5,3,1200.5\n2.25,-4,980\n0.75,5,15000\n"
+VALUES = [[1.5, 3, 1200.5], [2.25, -4, 980], [0.75, 5, 15000]]
+BODY = CLEAN.partition("\n")[2]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+ARFF = """% a note
+@RELATION r
+@attribute size real
+@attribute 'age' integer
+@attribute price numeric
+@data
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "data"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return read
+
+
+def values(table, **options):
+    dataset = encode(table, scale=False, **options)
+    return np.column_stack([dataset.X, dataset.y]).tolist()
+
+
+SAME = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "aligned": "  " + CLEAN.replace(",", "   "),
+    "decimal commas": GERMAN,
+    "decimal commas and no header": GERMAN.partition("\n")[2],
+    "points for thousands": GERMAN.replace("1200", "1.200").replace("15000", "15.000"),
+    "commas for thousands": CLEAN.replace("1200.5", '"1,200.5"').replace("15000", '"15,000"'),
+    "dressed": CLEAN.replace("980", "$980.00").replace("-4", "(4)").replace("0.75", "75%"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": CLEAN.replace("size", "Größe").encode("cp1252"),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old line ends": CLEAN.replace("\n", "\r"),
+    "separator hint": "sep=;\n" + GERMAN,
+    "title": "Prices, in March\n\n" + CLEAN,
+    "padded title": "Prices;;\n;;\n" + GERMAN,
+    "title and no header": "Prices\n" + BODY,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "margins": "".join(f",{line},,\n" for line in CLEAN.split()),
+    "trailing separator in rows": "size,age,price\n" + BODY.replace("\n", ",\n"),
+    "no header": BODY,
+    "comments": "# made today\n" + CLEAN + "# the end\n",
+    "numpy header": "# " + CLEAN.replace(",", " "),
+    "totals": CLEAN + "Total,4,17180.5\n",
+    "years as names": "2019,2020,price\n" + BODY,
+    "pandas index": pd.DataFrame(VALUES, columns=["a", "b", "c"]).to_csv(),
+    "pandas without names": pd.DataFrame(VALUES).to_csv(),
+    "R row names": "a b c\n"
+    + "".join(f'"{n + 1}" {a} {b} {c}\n' for n, (a, b, c) in enumerate(VALUES)),
+    "arff": ARFF + "% more\n" + BODY,
+    "libsvm": "".join(f"{c} 1:{a} 2:{b} # note\n" for a, b, c in VALUES),
+    "libsvm from zero": "".join(f"{c} 0:{a} 1:{b}\n" for a, b, c in VALUES),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_saved_form_gives_the_clean_values(read, form):
+    assert values(read(SAME[form])) == VALUES
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("-4", "four"), r"row 2 \(line 3\), column 'age': 'four' is not a number"),
+        (ARFF + BODY.replace("-4", "x"), r"row 2 \(line 8\), column 'age': 'x' is not a number"),
+        (CLEAN.replace("-4", "2020_01"), "'2020_01' is not a number"),
+        (CLEAN.replace("-4", ""), r"row 2 \(line 3\), column 'age': the cell is missing"),
+        (CLEAN.replace("-4", "inf"), "row 2 .* beyond the limit"),
+        (CLEAN.replace(",-4", ""), "line 3: expected 3 cells"),
+        (CLEAN.replace("15000", "15,000"), "line 4: expected 3 cells"),
+        (CLEAN.replace("980", '"980'), "line 3: a quotation mark is not closed"),
+        (CLEAN.replace("age", "size"), "columns 1 and 2 are both named 'size'"),
+        (BODY.replace(",3,", ",oops,"), "cannot tell a header from data"),
+        ("0,1\n0.5,0.7\n0.1,0.2\n", "cannot tell a header from data"),
+        ("a;b\n1,234;5\n2,500;6\n", "'1,234' may be 1.234 or 1234"),
+        ("a;b\n1.234;5\n2.500;6\n", "'1.234' may be 1.234 or 1234"),
+        (GERMAN.replace("0,75", "0.75"), "where the decimal mark is a comma"),
+        ("x\n1,5\n2,5\n", "--decimal comma"),
+        ("on,y\n01/02/2024,1\n03/04/2024,2\n", "the day or the month first"),
+        ("on,y\n2024-01-02,1\n2024-02-30,2\n", "row 2 .* is not a date"),
+        ("m,y\n" + "".join(f"{n} kg,1\n" for n in range(12)), "remove the unit"),
+        ("1 1:2\n2 1:3\n3 1:x\n4 1:5\n", "line 3: bad LIBSVM data"),
+        ("1 1:2 2000000000:1\n", "the limit is 100,000"),
+        (ARFF + "{0 1, 2 3}\n", "sparse ARFF"),
+        (ARFF.replace("real", "{a,b}") + "c,1,2\n", "'c' is not declared"),
+        (ARFF.replace("real", "blob") + BODY, "bad ARFF header"),
+        ("a,b\n", "no rows of data"),
+        ("", "is empty"),
+        ("y\n1\n2\n", "no input column"),
+        ('[{"a": 1, "b": 2}]', "looks like JSON"),
+        (b"PK\x03\x04rest", "save the sheet as CSV"),
+        (b"a,b\n\x00\x81\xff", "is not text"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_the_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        values(read(content))
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert values(read("a;b\n1,234;5\n", decimal="comma")) == [[1.234, 5]]
+    assert values(read("a;b\n1,234;5\n", decimal="point")) == [[1234, 5]]
+    assert read("x\n1,5\n2,5\n", decimal="comma").numbers(0).tolist() == [1.5, 2.5]
+    assert len(read("0,1\n2,3\n", header=True)) == 1
+    assert len(read("0,1\n2,3\n", header=False)) == 2
+    assert read("цена,b\n1,2\n".encode("cp1251"), encoding="cp1251").names == ["цена", "b"]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("1970-01-02", "1970-01-14T12:00:00"),
+        ("02/01/1970 00:00", "14/01/1970 12:00"),
+        ("1/2/70 12:00 AM", "1/14/70 12:00 PM"),
+        ("02.01.1970 00:00:00", "14.01.1970 12:00:00"),
+        ("2 Jan 1970", "14 January 1970 12:00"),
+    ],
+)
+def test_dates_are_days(read, days):
+    assert values(read(f"on,y\n{days[0]},0\n{days[1]},0\n")) == [[1, 0], [13.5, 0]]
+
+
+def test_arff_strings_and_quoted_labels(read):
+    head = "@relation r\n@attribute s string\n@attribute c {'a, b', é}\n@attribute y real\n@data\n"
+    table = read(head + "'it\\'s','a, b',1\nx,é,2\n")
+    assert (table.labels(0), table.labels(1)) == (["it's", "x"], ["a, b", "é"])
+
+
+def test_a_file_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(text, "LARGEST_FILE", 10)
+    with pytest.raises(ValueError, match="larger than the limit"):
+        read(CLEAN)
+
+
+@given(
+    st.lists(st.tuples(*[st.floats(-1e100, 1e100)] * 3), min_size=1, max_size=5),
+    st.sampled_from(",;\t "),
+)
+def test_doubles_read_back_exactly(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "exact.csv"
+    pd.DataFrame(rows, columns=["a", "b", "c"]).to_csv(path, sep=separator, index=False)
+    assert values(read_table(path, decimal="point")) == [list(row) for row in rows]
+
+
+def test_a_mangled_file_is_read_or_refused_by_name(read):
+    random = np.random.default_rng(0)
+    forms = [form for form in SAME.values() if isinstance(form, str)]
+    for trial in range(600):
+        letters = list(forms[trial % len(forms)])
+        for _ in range(random.integers(1, 5)):
+            start = random.integers(len(letters) + 1)
+            letters[start : start + random.integers(6)] = random.choice(
+                list("\n,; \"'#:1e{@%-."), 1
+            )
+        try:
+            outcome = np.isfinite(values(read("".join(letters)), missing="fill")).all()
+        except ValueError as error:
+            outcome = "data" in str(error)
+        assert outcome, "".join(letters)
+
+
+def test_public_formats_have_their_true_shapes(data_dir):
+    shapes = {
+        "housing_scale": (506, 13),
+        "servo.arff": (167, 19),
+        "winequality-red.csv": (1599, 11),
+    }
+    for name, shape in shapes.items():
+        assert encode(read_table(data_dir / "formats" / name)).X.shape == shape
+    horse = read_table(data_dir / "formats" / "autohorse.arff")
+    assert (len(horse), len(horse.names)) == (205, 26)
+    with pytest.raises(ValueError, match="the first of 59"):
+        encode(horse)
+    assert [len(encode(horse, missing=way).y) for way in ("drop", "fill")] == [159, 203]
+
+
+def test_originals_hold_the_columns_of_their_clean_copies(data_dir):
+    with (data_dir / "manifest.csv").open() as manifest:
+        entries = list(csv.DictReader(manifest))
+    assert len(entries) == 28
+    for entry in entries:
+        table = read_table(data_dir / "originals" / entry["file"])
+        clean = pd.read_csv(data_dir / "clean" / f"{entry['name']}.csv")
+        assert (len(table), len(table.names)) == clean.shape
+        numeric = [i for i in range(len(table.names)) if table.kind(i) == "number"]
+        for i in numeric:
+            copies = clean.select_dtypes("number").items()
+            assert any(
+                np.allclose(table.numbers(i), c, 1e-12, 0, equal_nan=True) for _, c in copies
+            )
