@@ -140,7 +140,7 @@ class _Face:
         rounding = sum(self._edges()) / 2 - (intercept - self.dual.shift)
         u = self.u.copy()
         u[free] += self._newton_step(free, self._misfit() + rounding, none, none)
-        return np.clip(u, -self.dual.bound, self.dual.bound)
+        return np.asarray(np.clip(u, -self.dual.bound, self.dual.bound))
 
     def is_settled(self) -> bool:
         """Whether the free rows are as near their edges as the rounding of u allows."""
@@ -189,20 +189,20 @@ class _Face:
         return excess
 
     def _beyond(self, side: float | Floats) -> Floats:
-        return self.errors - side * self.dual.epsilon
+        return np.asarray(self.errors - side * self.dual.epsilon)
 
     def _edges(self) -> tuple[float, float]:
         """b + epsilon and b - epsilon, as the free rows have them on average."""
         top, bottom = self.dual.epsilon, -self.dual.epsilon
         for above, below, _ in self._equalities():
             weights = above * (self.side > 0) + below * (self.side < 0)
-            multiplier = weights @ self._beyond(self.side) / max(np.count_nonzero(weights), 1)
+            multiplier = float(weights @ self._beyond(self.side) / (np.abs(weights).sum() or 1))
             top, bottom = top + above * multiplier, bottom + below * multiplier
         return top, bottom
 
     def _misfit(self) -> Floats:
         """How far each free row is from its edge."""
-        return (self.errors - np.where(self.side > 0, *self._edges()))[self.side != 0]
+        return np.extract(self.side, self.errors - np.where(self.side > 0, *self._edges()))
 
     def _margin(self) -> Floats | float:
         """How far inside the tube to aim: a rounding error there costs |u|, and outside c - |u|."""
@@ -210,7 +210,7 @@ class _Face:
             return 0.0
         top, bottom = self._edges()
         depth = np.minimum(self.rounding + EPS * abs(self.dual.shift), max(top - bottom, 0.0) / 2)
-        return (self.side * depth * (np.abs(self.u) < self.dual.bound / 16))[self.side != 0]
+        return np.extract(self.side, self.side * depth * (np.abs(self.u) < self.dual.bound / 16))
 
     def _newton_step(self, free: Rows, misfit: Floats, A: Floats, excess: Floats) -> Floats:
         """Solve Q step + A' multipliers = misfit and A step = -excess on the free rows.

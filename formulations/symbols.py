@@ -47,10 +47,12 @@ class Symbols:
 
     def quadratic(self, u: cp.Variable) -> cp.Expression:
         """u'Ku. As |H'u|^2 it is convex whatever the rounding, and fastest unless H is wide."""
-        N, L = self.H.shape
-        if L > max(N / 2, 200):
-            return cp.quad_form(u, self.H @ self.H.T, assume_PSD=True)
-        return cp.sum_squares(self.H.T @ u)
+        H = self.H
+        wide = H.shape[1] > max(len(H) / 2, 200)
+        form: cp.Expression = (
+            cp.quad_form(u, H @ H.T, assume_PSD=True) if wide else cp.sum_squares(H.T @ u)
+        )
+        return form
 
     def centred(self) -> Symbols:
         """With the offsets of H and t removed, which changes nothing but a model's intercept."""

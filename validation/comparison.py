@@ -111,8 +111,9 @@ def _require_among(name: str, given: Sequence[str], known: tuple[str, ...]) -> N
 def _compared(
     name: str, solution: Solution, report: Report, anchor: Solution, anchored: Report, scale: float
 ) -> Entry:
+    problem = report.problem
     difference = abs(solution.objective - anchored.upper) / scale
-    distance = math.sqrt(_squared_distance(report.problem, solution.coef, anchor.coef) / 2 / scale)
+    distance = math.sqrt(_squared_distance(problem, solution.coef, anchor.coef) / 2 / scale)
     entry = partial(
         Entry, name, solution=solution, report=report, difference=difference, distance=distance
     )
@@ -124,10 +125,16 @@ def _compared(
     if not report.passed:
         return entry("undecided", f"rounding hides whether {name} reached a gap of {report.tol:g}")
     # A relative gap g puts an answer within g of the optimum's value, and sqrt(g) of its place.
-    if anchored.passed and not (difference <= 2 * report.tol and distance <= 2 * report.tol**0.5):
+    allowed = 2 * report.tol + (_rounding(problem, solution) + _rounding(problem, anchor)) / scale
+    if anchored.passed and not (difference <= allowed and distance**2 <= 2 * allowed):
         found = f"its objective is off by {difference:.1e} and its weights by {distance:.1e}"
         return entry("disagrees", f"{name} claims an optimum, but {found}")
     return entry("agrees", "")
+
+
+def _rounding(problem: Problem, solution: Solution) -> float:
+    """How far the rounding of Ku can move a computed objective."""
+    return float(np.abs(solution.coef) @ problem.gram.measure(solution.coef)[1])
 
 
 def _squared_distance(problem: Problem, coef: Floats, other: Floats) -> float:

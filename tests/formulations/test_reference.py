@@ -87,9 +87,15 @@ def test_more_hidden_nodes_than_rows(activation):
     certified(problems.NuELR(*wavy(), kernel=problems.RandomFeatures(activation=activation), C=10))
 
 
+@pytest.mark.parametrize("epsilon", [0.0, 0.1])
+def test_the_rounding_of_a_large_intercept_does_not_spoil_an_interpolation(epsilon):
+    X, y = wavy(8)
+    certified(EpsilonSVR(X, y + 1e6, kernel=KERNELS["gaussian"], C=1e4, epsilon=epsilon))
+
+
 def test_huge_inputs():
     X, y = toy()
-    solution = certified(NuSVR(1e4 * X, y, kernel=Linear()), tol=1e-9)
+    solution = certified(NuSVR(1e4 * X, y, kernel=Linear()))
     assert solution.objective == pytest.approx(8.873052, abs=1e-6)
     assert_allclose(solution.values()["w"], [1.04503e-4, -1.72636e-5], rtol=1e-5)
 
