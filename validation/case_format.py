@@ -27,7 +27,6 @@ CONVENTIONS = {
 }
 
 Interval = tuple[float, float]
-OptionalVector = Annotated[list[float], Field(fail_fast=True)] | None
 DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]{1,60}(\.[0-9]{1,60})?(E[+-][0-9]{1,3})?$")]
 
 
@@ -42,7 +41,7 @@ class ProblemRecord(Record):
     X: Matrix = Field(description="One row per sample; for a precomputed kernel, the matrix K.")
     y: Vector
     sample_weight: Vector
-    weights: OptionalVector = Field(description="The loss weights of epsilon-wlssvr.")
+    weights: Vector | None = Field(description="The loss weights of epsilon-wlssvr.")
 
     @classmethod
     def of(cls, problem: Problem) -> "ProblemRecord":

@@ -79,7 +79,7 @@ def reference(
 def _describe(encoding: "Encoding") -> list[str]:
     """How X and y come from the table: first in brief, then column by column."""
     how = "scaled to [0, 1] (--no-scale keeps them)" if encoding.scaled else "not scaled"
-    lines = [f"the inputs are {how}; the target is not scaled", f"y is {encoding.target!r}"]
+    lines = [f"the inputs are {how}; the target, {encoding.target!r}, is not scaled"]
     start = 0
     for each in encoding.inputs:
         if each.kind == "nominal":

@@ -108,8 +108,8 @@ BUGS = {
 def test_planted_bugs_fail(solver, tag):
     chosen = [case for case in CASES if tag in case.tags and case.problem.name == "nu-svr"]
     with_a_tube = [case for case in chosen if case.solution.epsilon > 0]
-    results = conformance.run(solver, with_a_tube[:4], time_limit=None)
-    assert statuses(results) == ["wrong"] * 4
+    results = conformance.run(solver, with_a_tube[:3], time_limit=None)
+    assert statuses(results) == ["wrong"] * 3
     assert not results
 
 

@@ -55,6 +55,10 @@ CLOSED_FORMS = {
         problems.ELR([[1]], [1 + 2**-52], epsilon=1, **LINEAR),
         F(1, 2**105),
     ),
+    "inputs far from the origin": (
+        problems.ELR([[1e100, 1e-9]], [1], kernel=Gaussian(1e100), epsilon=0),
+        F(1, 2),
+    ),
     "constant target": (problems.NuSVR(toy()[0], np.full(20, 5.0)), F(0)),
     "wide tube": (problems.EpsilonLSSVR(*toy(), epsilon=3), F(0)),
 }
@@ -134,6 +138,11 @@ def test_bounds_hold_at_points_that_are_infeasible_or_far_off(model, seed, power
         point = exact.point(proof.coef + noise[2:], proof.intercept + noise[0], noise[1])
         assert fraction(exact.lower(point).lower()) <= proof.upper
         assert fraction(exact.upper(point).upper()) >= proof.lower
+
+
+def test_saturated_sigmoids_do_not_overflow():
+    X, y = toy()
+    assert tubefit.prove(problems.NuELR(1e99 * X, y, kernel=RandomFeatures(9))).width <= 1e-25
 
 
 def test_running_out_of_time_widens_the_bounds():

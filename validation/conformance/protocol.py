@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from tubefit.problems import Problem, Solution
-from tubefit.problems.storage import Document, Record, blaming
+from tubefit.problems.storage import Document, Record, Vector, blaming
 from tubefit.validation.case import Case
-from tubefit.validation.case_format import OptionalVector, ProblemRecord
+from tubefit.validation.case_format import ProblemRecord
 
 Solver = Callable[[Problem], Any]
 Failure = Literal["crashed", "timed out", "malformed"]
@@ -39,7 +39,7 @@ class Request(Document):
 class Reply(Record):
     """Either coef, with an intercept if the model has one, or the reason for skipping the case."""
 
-    coef: OptionalVector = None
+    coef: Vector | None = None
     intercept: float | None = None
     epsilon: float | None = None
     unsupported: str | None = None

@@ -21,6 +21,7 @@ Balls = NDArray[Any]
 Rationals = NDArray[Any]
 
 _LOCK = RLock()
+_EXACT = 4400  # Bits that hold any sum of products of two doubles.
 
 
 @contextmanager
@@ -70,11 +71,12 @@ def kernel_matrix(kernel: Kernel, X: Floats) -> Balls:
         case RandomFeatures():
             return _inner_products(_hidden_features(kernel, X))
         case Gaussian():
-            products = _inner_products(X)
-            squares = products.diagonal()
             i, j = np.triu_indices(len(X))
+            with precision(_EXACT):  # The subtraction may cancel any number of digits.
+                products = _inner_products(X)
+                distances = products[i, i] + products[j, j] - 2 * products[i, j]
             K = np.empty_like(products)
-            K[i, j] = K[j, i] = _exp((2 * products[i, j] - squares[i] - squares[j]) * kernel.gamma)
+            K[i, j] = K[j, i] = _exp(distances * -float(kernel.gamma))
             return K
     raise TypeError(f"kernel {kernel!r} has no formula in ball arithmetic")
 
@@ -90,7 +92,9 @@ def _hidden_features(kernel: RandomFeatures, X: Floats) -> Balls:
     z = entries(matrix(inputs) * matrix(layer))
     match kernel.activation:
         case "sigmoid":
-            return np.asarray(1 / (1 + _exp(-z)))
+            falling = z < 0  # Two forms of one function, so that exp cannot overflow.
+            small = _exp(np.where(falling, z, -z))
+            return np.asarray(np.where(falling, small, 1) / (1 + small))
         case "sin":
             return np.asarray(_sin(z))
         case "exp":

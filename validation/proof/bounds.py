@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb, ctx, fmpq
 
 from tubefit.problems import EpsilonWLSSVR, Precomputed, Problem
-from tubefit.problems.arrays import EPS
+from tubefit.problems.arrays import EPS, Floats
 from tubefit.validation.proof.balls import (
     Balls,
     Rationals,
@@ -34,6 +34,9 @@ class Point:
     coef: Balls
     intercept: Any
     epsilon: Any
+
+    def rounded(self) -> tuple[Floats, float, float]:
+        return self.coef.astype(float), float(self.intercept), float(self.epsilon)
 
 
 class ExactProblem:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 1000
 MAX_FEATURE_ENTRIES = 5_000_000
-_AIM = Fraction(1, 10**30)
+_AIM = 1e-30
 _PRECISIONS = (320, 640, 1280)
 
 
@@ -87,10 +87,6 @@ def prove(
     time. After `time_limit` seconds of refining, the bounds are wider, but still a proof.
     """
     require_extra("proofs", "flint")
-    from tubefit.validation.proof.balls import fraction, precision
-    from tubefit.validation.proof.bounds import ExactProblem
-    from tubefit.validation.proof.refinement import Refinement
-
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a model such as problems.NuSVR(X, y), got {problem!r}")
     if not is_provable(problem):
@@ -103,24 +99,35 @@ def prove(
     coef = start.coef if isinstance(start, Solution) else start
     coef = problem.dual.repair(as_vector("start", coef, problem.n_samples))
     first = certify(problem, coef)
-    model: tuple[Any, Any, Any] = coef, first.intercept, first.epsilon
-    deadline = time.monotonic() + time_limit
+    return _enclose(problem, (coef, first.intercept, first.epsilon), time.monotonic() + time_limit)
+
+
+def _enclose(problem: Problem, model: tuple[Any, Any, Any], deadline: float) -> Proof:
+    from tubefit.validation.proof.balls import fraction, precision
+    from tubefit.validation.proof.bounds import ExactProblem
+    from tubefit.validation.proof.refinement import Refinement
+
     lower, best = Fraction(0), None
     for bits, convexity in _attempts(problem):
         with precision(bits):
             exact = ExactProblem(problem)
-            if point := exact.constant_fit():
-                upper = Fraction(0)
-            else:
-                point = Refinement(exact, exact.point(*model), convexity).run(deadline)
+            if constant := exact.constant_fit():
+                return Proof(lower, lower, *constant.rounded(), exact)
+            start = exact.point(*model)
+            # A search that was cut short may have stopped somewhere worse than its start.
+            for point in (Refinement(exact, start, convexity).run(deadline), start):
                 lower = max(lower, fraction(exact.lower(point).lower()))
                 upper = fraction(exact.upper(point).upper())
-        if best is None or upper < best[0]:
-            best, model = (upper, exact), (point.coef, point.intercept, point.epsilon)
-        if best[0] - lower <= _AIM * best[0] or time.monotonic() >= deadline:
+                if best is None or upper < best.upper:
+                    best = Proof(lower, upper, *point.rounded(), exact)
+                    model = point.coef, point.intercept, point.epsilon
+                best = replace(best, lower=lower)
+                if best.width <= _AIM:
+                    return best
+        if time.monotonic() >= deadline:
             break
     assert best is not None
-    return Proof(lower, best[0], model[0].astype(float), float(model[1]), float(model[2]), best[1])
+    return best
 
 
 def is_provable(problem: Problem) -> bool:
@@ -139,7 +146,7 @@ def _best_start(problem: Problem) -> Solution:
         found = reference(problem)
         if found.converged:
             return found
-        return min(found, solve(problem, time_limit=10.0), key=lambda solution: solution.gap)
+        return min(found, solve(problem, time_limit=10.0), key=lambda solution: solution.objective)
 
 
 def _attempts(problem: Problem) -> list[tuple[int, float]]:

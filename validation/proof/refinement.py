@@ -43,15 +43,15 @@ class Refinement:
         self.exact, self.start = exact, start
         self.squared = problem.squared_loss
         self.budget = arb(exact.budget or 0)
-        self.spread = spread = float(np.abs(problem.dual.target).max())
+        self.spread = float(np.abs(problem.dual.target).max())
         # How far a residual moves for a unit of coefficient.
         self.stiffness = max(
-            problem.gram.largest, (1.0 if self.squared else spread) / float(problem.cost.max())
+            problem.gram.largest, (1.0 if self.squared else self.spread) / float(problem.cost.max())
         )
         self.minute = arb(2) ** (-exact.bits // 2)
         self.pull = self.minute * self.stiffness + convexity
-        self.residual_noise: Any = arb(2) ** (-7 * exact.bits // 16) * spread
-        self.coef_noise = self.residual_noise / self.stiffness
+        self.residual_noise: Any = arb(2) ** (-7 * exact.bits // 16) * self.spread
+        self.coef_noise: Any = self.residual_noise / self.stiffness
 
     def run(self, deadline: float) -> Point:
         """The optimum, unless time runs out or an indefinite K makes the search go in circles."""
@@ -94,8 +94,9 @@ class Refinement:
     def _first_face(self) -> tuple[Face, _Iterate]:
         """The face that the start suggests, and the start moved onto it."""
         exact, start = self.exact, self.start
+        # With budget to spare, an epsilon of next to nothing is only rounding.
         binds = exact.budget is not None and (
-            start.epsilon / self.spread > 1 - abs(start.coef).sum() / self.budget
+            start.epsilon > 1e-9 * self.spread * (1 - abs(start.coef).sum() / self.budget)
         )
         epsilon, cost = self._width(binds), exact.cost
         residuals = self._residuals(start.coef, start.intercept)
@@ -104,8 +105,8 @@ class Refinement:
         level = (size > 0).astype(int) + (not self.squared) * (size > cost)
         sign = np.where(pushed < 0, -1, 1)
         states = sign * level * exact.counted
-        inner = abs(start.coef) if self.squared else np.minimum(abs(start.coef), cost)
-        coef = np.sign(states) * np.where(level == 2, cost, inner)
+        # Every row starts strictly inside its state where it can, since ties lengthen the path.
+        coef = np.sign(states) * np.where(level == 2, cost, size)
         beyond = abs(abs(residuals) - epsilon)
         reach = np.maximum((level - 1) * beyond + epsilon, 0)
         unspent = self.budget - abs(coef).sum()
