@@ -1,6 +1,7 @@
 """`tubefit tune`"""
 
 import json
+import logging
 import math
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from tubefit.cli.options import (
     grouped,
     note,
     progress,
+    require_picture,
     require_safe_outputs,
 )
 
@@ -68,16 +70,14 @@ def tune(
     """
     from tubefit.estimators import tuning
     from tubefit.files.training import train
-    from tubefit.problems.extras import require_extra
     from tubefit.problems.storage import write_atomically
 
     require_safe_outputs([output, plot], [file])
-    if plot:
-        require_extra("plots", "matplotlib")
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise ValueError(f"--plot must name a .png, .svg or .pdf file, got {plot}")
+    require_picture(plot)
     if scheduler and jobs is not None:
         raise ValueError("give --jobs or --scheduler, not both: a cluster uses all its workers")
+    # Dask logs tracebacks for a lost scheduler, which the search reports in one line.
+    logging.getLogger("distributed.client").disabled = True
     settings.require_applicable([model])
     settings.require_unscaled_precomputed(scale)
     lists = {"C": C, "nu": nu, "epsilon": epsilon, "gamma": gamma}

@@ -33,7 +33,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _in_units_of(self, unit: float) -> Self:
         """This estimator, changed to suit a target that has been divided by `unit`."""
         if hasattr(self, "epsilon"):
-            self.set_params(epsilon=as_number("epsilon", self.epsilon, closed=True) / unit)
+            self.epsilon: float = as_number("epsilon", self.epsilon, closed=True) / unit
         return self
 
     def _inputs(self, X: Any) -> Any:
@@ -141,6 +141,7 @@ class TubeRegressor(Regressor):
             kernel = kernel_from(vars(self), X.shape[1])
             weights = _as_weights("sample_weight", sample_weight, X.shape[0])
             function = sparse_function(kernel, X, weights)
+            X = X if function is None else X.copy()  # The model keeps it.
         self._similarity = None if function is None else _Similarity(function, X)
         data, kernel = (
             (X, kernel) if self._similarity is None else (self._similarity(X), Precomputed())

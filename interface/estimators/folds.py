@@ -1,5 +1,6 @@
 """Scores, on one fold, all the candidates that share a kernel."""
 
+from collections import ChainMap
 from copy import copy
 from dataclasses import dataclass
 from time import perf_counter
@@ -155,8 +156,12 @@ class _Path(Regressor):
         self.estimator, self.settings = estimator, settings
 
     def fit(self, X: Any, y: Any, sample_weight: Floats | None = None) -> Self:
-        candidates = [copy(self.estimator).set_params(**setting) for setting in self.settings]
-        candidates = [candidate._in_units_of(self._unit) for candidate in candidates]
+        # set_params checks the names, but costs as much as a small solve: call it once for all.
+        copy(self.estimator).set_params(**ChainMap(*self.settings))
+        candidates = [copy(self.estimator) for _ in self.settings]
+        for candidate, setting in zip(candidates, self.settings, strict=True):
+            candidate.__dict__.update(setting)
+            candidate._in_units_of(self._unit)
         self.first_ = candidates[0]
         problem, _ = self.first_._state(X, y, sample_weight)
         arguments = [candidate._hyperparameters() for candidate in candidates]

@@ -58,6 +58,16 @@ def hidden_layer_from(parameters: Mapping[str, Any]) -> RandomFeatures:
     return RandomFeatures(parameters["n_hidden"], parameters["activation"], seed)
 
 
+def kernel_arguments(model: str, kernel: Kernel) -> dict[str, Any]:
+    """The parameters that give `kernel` to the estimator named `model`."""
+    if model != "elm":
+        return {"kernel": kernel}
+    if not isinstance(kernel, RandomFeatures):
+        raise ValueError(f"the elm model has only the elm kernel, not the {kernel.name} kernel")
+    layer = {"n_hidden": kernel.n_hidden, "activation": kernel.activation}
+    return layer | {"random_state": kernel.seed}
+
+
 def sparse_function(kernel: Kernel, X: Any, sample_weight: Floats) -> KernelFunction | None:
     """`kernel` as a function of sparse rows, if X is so wide that K is smaller than a dense X."""
     if not sparse.issparse(X) or X.shape[1] <= max(X.shape[0], _WIDE):

@@ -47,11 +47,13 @@ def _numbered(function: Callable[[Task], Result], position: int, task: Task) -> 
 
 @contextmanager
 def _connection(address: str) -> Iterator[Any]:
+    if not address.strip():
+        raise ValueError("scheduler must be an address such as tcp://host:8786, but it is empty")
     require_extra("cluster", "distributed")
     from distributed import Client, KilledWorker
 
     try:
-        client = Client(address, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+        client = Client(address, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call, unused-ignore]
     except (OSError, ValueError) as error:
         raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
@@ -61,8 +63,12 @@ def _connection(address: str) -> Iterator[Any]:
             raise ConnectionError(f"the Dask scheduler at {address} has no workers") from None
         try:
             yield client
-        except (CancelledError, KilledWorker) as error:
-            raise ConnectionError(f"the Dask cluster at {address} failed: {error}") from None
+        except CancelledError as error:
+            raise ConnectionError(f"the Dask scheduler at {address} was lost mid-run") from error
+        except KilledWorker as error:
+            raise ConnectionError(
+                f"every worker at {address} that ran one of the tasks died, perhaps out of memory"
+            ) from error
 
 
 class _Cluster(ParallelBackendBase):  # type: ignore[misc]

@@ -9,10 +9,11 @@ import pandas as pd
 from sklearn.model_selection import KFold, ParameterGrid
 
 from tubefit.estimators import MODELS, PathSearchCV, Scaled
+from tubefit.estimators.kernels import kernel_arguments
 from tubefit.estimators.scaling import standardisation
 from tubefit.files.encoding import Dataset
 from tubefit.files.training import default_gamma, hyperparameters_of
-from tubefit.problems import Kernel, RandomFeatures
+from tubefit.problems import Kernel
 
 Grid = dict[str, list[float]]
 
@@ -71,7 +72,7 @@ def cross_validate(
     if dataset.encoding.scaled:
         estimator, prefix = Scaled(estimator), "estimator__"
     candidates = list(ParameterGrid(grid))
-    arguments = (_arguments(model, each, make_kernel(**each)) for each in candidates)
+    arguments = (each | kernel_arguments(model, make_kernel(**each)) for each in candidates)
     search = PathSearchCV(
         estimator,
         [{prefix + name: [value] for name, value in each.items()} for each in arguments],
@@ -89,12 +90,3 @@ def cross_validate(
         gap=found["max_gap"],
     )
     return table, search.best_index_
-
-
-def _arguments(model: str, candidate: dict[str, float], kernel: Kernel) -> dict[str, Any]:
-    if model != "elm":
-        return {name: v for name, v in candidate.items() if name != "gamma"} | {"kernel": kernel}
-    if not isinstance(kernel, RandomFeatures):
-        raise ValueError(f"the elm model has only the elm kernel, not the {kernel.name} kernel")
-    layer = {"n_hidden": kernel.n_hidden, "activation": kernel.activation}
-    return layer | {"random_state": kernel.seed}

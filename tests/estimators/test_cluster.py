@@ -17,8 +17,8 @@ X, y = wavy(150)
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
-def outcome(progress=None, **options):
-    search = PathSearchCV(NuSVR(), GRID, cv=3, **options).fit(X, y, progress=progress)
+def outcome(**options):
+    search = PathSearchCV(NuSVR(), GRID, cv=3, **options).fit(X, y)
     return search.best_params_, search.cv_results_["mean_test_score"].tolist()
 
 

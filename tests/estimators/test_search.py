@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -148,6 +150,14 @@ def test_one_path_for_each_fold_and_gamma_and_no_prediction_per_candidate(monkey
     assert not hasattr(search, "predict")
 
 
+def test_it_can_be_nested_and_pickled():
+    grid = {"C": [0.1, 3]}
+    ours, theirs = PathSearchCV(SVR(), grid, cv=2), GridSearchCV(SVR(), grid, cv=2)
+    np.testing.assert_array_equal(cross_val_score(ours, X, y), cross_val_score(theirs, X, y))
+    assert pickle.loads(pickle.dumps(ours.fit(X, y))).score(X, y) == ours.score(X, y)
+    assert "best_estimator_" in ours._repr_html_()
+
+
 def test_fits_that_fall_short_are_counted():
     with pytest.warns(ConvergenceWarning) as caught:
         search = PathSearchCV(NuSVR(max_iter=1), {"C": [10, 100]}, refit=False).fit(X, y)
@@ -163,6 +173,7 @@ def test_fits_that_fall_short_are_counted():
         ({"param_grid": []}, ValueError, "nothing to fit"),
         ({"scoring": ["r2", "explained_variance"]}, TypeError, "scoring must be one"),
         ({"refit": "r2"}, TypeError, "refit must be True or False"),
+        ({"scheduler": ""}, ValueError, "scheduler must be an address"),
         ({"n_jobs": 0}, ValueError, "jobs must be positive"),
     ],
 )
