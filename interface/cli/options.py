@@ -132,7 +132,7 @@ class KernelOptions:
         Literal["elm", "gaussian", "linear", "polynomial", "precomputed"] | None,
         Option(help="The kernel. [default: elm for elm, elr and nu-elr; otherwise gaussian]"),
     ] = None
-    hidden: Annotated[int | None, Option(help="elm kernel: hidden nodes. [default: 1000]")] = None
+    hidden: Annotated[int | None, Option(help="elm kernel: hidden nodes, usually 1000.")] = None
     activation: Annotated[
         Literal["sigmoid", "sin", "hardlim", "exp"] | None,
         Option(help="elm kernel: the activation. [default: sigmoid]"),

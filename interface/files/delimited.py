@@ -33,7 +33,11 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
         single = mark == "," and "," not in text[: text.find("\n")] and '"' not in text
         separator = _separator(text, "\t;| " if single else "\t;,| ")
     rows = records(text, source, separator, first_line)
-    top = [(line, [cell.strip() for cell in row]) for line, row in islice(rows, _SAMPLE_ROWS)]
+    top = []
+    for line, row in islice(rows, _SAMPLE_ROWS):
+        if len(row) > MOST_COLUMNS:
+            raise ValueError(f"{source} has {len(row):,} columns; the limit is {MOST_COLUMNS:,}")
+        top.append((line, [cell.strip() for cell in row]))
     names, start = _layout(top, source, header)
     width = len(names) or _commonest([len(row) for _, row in top[start:]])
     grid, lines = gather(chain(top[start:], rows), width, source)
@@ -95,8 +99,6 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
 
 def gather(rows: Iterable[Record], width: int, source: str) -> tuple[NDArray[Any], Rows]:
     """The rows as one array of stripped text, and their lines. Each must be `width` cells long."""
-    if width > MOST_COLUMNS:
-        raise ValueError(f"{source} has {width:,} columns; the limit is {MOST_COLUMNS:,}")
     pieces, lines = [], []
     flat: list[str] = []
     for line, row in rows:
@@ -134,6 +136,8 @@ def _trimmed(row: list[str]) -> list[str]:
 def _separator(text: str, candidates: str) -> str:
     """The one that splits the top of the file into equal rows with the most numbers."""
 
+    text = text[: text.find("\n", 10**6) + 1 or None]
+
     def merit(separator: str) -> tuple[bool, float]:
         rows: list[list[str]] = []
         with suppress(ValueError):  # A fault is reported only if this separator wins.
@@ -170,13 +174,11 @@ def _layout(top: list[Record], source: str, header: bool | None) -> tuple[list[s
     def is_title(index: int) -> bool:
         row, below = rows[index], rows[index + 1 :]
         if row[0].startswith("#") and row[0] != "#":
-            # NumPy writes the header as a comment.
-            return not (below and len(row) == width and not is_word(below[0][-1] or "x"))
-        if _lacks_index_name(row, below):
+            # NumPy writes the header as a comment, and a name may start with # too.
+            return not (below and len(row) == width and not all(map(is_word, below[0])))
+        if _lacks_index_name(row, below) or (not row[0] and len(_trimmed(row)) >= width):
             return False
-        return len(row) < width or (
-            2 * sum(map(bool, row)) <= filled and not (row[-1] and width == 2)
-        )
+        return len(row) < width or 2 * sum(map(bool, row)) <= filled
 
     start = next((index for index in range(len(rows)) if not is_title(index)), 0)
     line, first, below = top[start][0], rows[start], rows[start + 1 :]

@@ -1,94 +1,18 @@
 """From a table to arrays: one-hot categories, filled gaps and scaling, repeatable on new rows."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from tubefit.files.cells import NO_LABEL, folded, listed, quoted
+from tubefit.files.cells import listed, quoted
 from tubefit.files.columns import Table
+from tubefit.files.inputs import GAP_ADVICE, Candidate, Input, Missing, Quantity
 from tubefit.problems.arrays import Floats, Rows, require_memory
 from tubefit.problems.storage import Record
-
-Missing = Literal["refuse", "drop", "fill"]
-MOST_CATEGORIES = 1000
-_GAP_ADVICE = "give --missing drop or --missing fill"
-_MEASURE = re.compile(r"[^\w\s]?\s?[-+]?\d[\d.,]*\s?[^\d\s]{1,6}\d?|[A-Z]{3} [-+]?\d[\d.,]*")
-
-
-class Quantity(Record):
-    """A column of numbers, or of dates as days since 1970. The input is (value - low) / span."""
-
-    kind: Literal["number", "date"]
-    name: str
-    low: float
-    span: float = Field(ge=0)
-    """0 for a column that was constant, whose input is then always 0."""
-    fill: float
-
-    @property
-    def width(self) -> int:
-        return 1
-
-    def read(self, table: Table, column: int, missing: Missing) -> Floats:
-        return table.days(column) if self.kind == "date" else table.numbers(column)
-
-    def write(self, values: Floats, out: Floats) -> None:
-        if self.span:
-            with np.errstate(over="ignore"):
-                out[:, 0] = (np.where(np.isnan(values), self.fill, values) - self.low) / self.span
-
-
-class Nominal(Record):
-    """A column of categories, which becomes one input of 0 or 1 for each."""
-
-    kind: Literal["nominal"]
-    name: str
-    categories: Annotated[list[str], Field(fail_fast=True)]
-    fill: str
-
-    @model_validator(mode="after")
-    def _fill_is_a_category(self) -> Self:
-        if self.fill not in self.categories:
-            raise ValueError(f"the fill {quoted(self.fill)} is not one of the categories")
-        return self
-
-    @property
-    def width(self) -> int:
-        return len(self.categories)
-
-    def read(self, table: Table, column: int, missing: Missing) -> Floats:
-        """Each row's category by index. One that was never seen counts as missing."""
-        labels = table.labels(column)
-        codes = {label: float(code) for code, label in enumerate(self.categories)}
-        spellings = Counter(map(_respelled, self.categories))
-        near = {_respelled(c): code for c, code in codes.items() if spellings[_respelled(c)] == 1}
-        for label in dict.fromkeys(labels):
-            if label not in codes:
-                codes[label] = near.get(_respelled(label), np.nan)
-            if np.isnan(codes[label]) and missing == "refuse" and label.lower() not in NO_LABEL:
-                raise ValueError(
-                    f"{table.place(labels.index(label), column)}: {quoted(label)} is none of the "
-                    f"categories fitted ({listed(self.categories, 12)}); {_GAP_ADVICE}"
-                )
-        return np.array([codes[label] for label in labels])
-
-    def write(self, values: Floats, out: Floats) -> None:
-        codes = np.where(np.isnan(values), self.categories.index(self.fill), values)
-        out[np.arange(len(out)), codes.astype(np.intp)] = 1.0
-
-
-def _respelled(label: str) -> str:
-    # A column of whole numbers comes back from pandas as 1.0, 2.0 once it has a gap.
-    return folded(label).removesuffix(".0").removesuffix(".")
-
-
-Input = Annotated[Quantity | Nominal, Field(discriminator="kind")]
 
 
 class Encoding(Record):
@@ -175,7 +99,7 @@ class Encoding(Record):
             f"inputs: {listed(inputs)}"
         )
 
-    def _matrix(self, values: list[Floats], rows: Rows) -> Floats:
+    def _matrix(self, values: Sequence[Floats], rows: Rows) -> Floats:
         require_memory(16 * len(rows) * self.width, f"{len(rows):,} rows of {self.width:,} inputs")
         X, start = np.zeros((len(rows), self.width)), 0
         for each, column in zip(self.inputs, values, strict=True):
@@ -217,22 +141,12 @@ def encode(
         raise ValueError(f"the target {quoted(table.names[aim])} cannot be given another role")
     values = {aim: table.numbers(aim, "; this column is the target, which --target changes")}
     values |= {i: table.numbers(i) for i in weighing}
-    notes, kinds, categories = list(table.notes), {}, {}
-    for i in (i for i in free if i != aim):
-        kind = "nominal" if i in forced else table.kind(i)
-        if kind == "nominal":
-            chosen = i in forced or i in table.declared
-            categories[i], column = _categories(table, i, chosen, notes)
-        elif kind == "date":
-            column = table.days(i)
-        else:
-            column = table.numbers(i, "; if this column holds categories, name it with --nominal")
-        reason = None if i in forced else _uselessness(table, i, column, categories.get(i), notes)
-        if reason:
-            notes.append(f"left out column {quoted(table.names[i])}: {reason}")
-        else:
-            kinds[i], values[i] = kind, column
-    if not kinds:
+    notes = list(table.notes)
+    candidates = [
+        c for i in free if i != aim and (c := Candidate.read(table, i, i in forced, notes))
+    ]
+    values |= {each.column: each.values for each in candidates}
+    if not candidates:
         raise ValueError(
             f"{table.source} has no input column beside the target {quoted(table.names[aim])}"
             + "".join(f"; {note}" for note in notes)
@@ -245,90 +159,17 @@ def encode(
         raise ValueError(f"{table.source} has no rows left to fit")
     for row in rows[weight < 0][:1]:
         raise ValueError(f"{table.place(row, weighing[0])}: a weight must not be negative")
-    inputs: list[Quantity | Nominal] = []
-    for i, kind in kinds.items():
-        name, column = table.names[i], values[i][rows]
-        counted = ~np.isnan(column) & (weight > 0)
-        if not counted.any():
-            raise ValueError(f"{table.source}: column {quoted(name)} is empty in the rows kept")
-        if kind == "nominal":
-            # Categories that occur only in dropped rows would be inputs that nothing was fitted on.
-            used = np.unique(column[~np.isnan(column)])
-            values[i] = np.where(np.isnan(values[i]), np.nan, np.searchsorted(used, values[i]))
-            commonest = np.bincount(column[counted].astype(np.intp), weight[counted]).argmax()
-            labels = [categories[i][int(code)] for code in used]
-            if len(labels) > MOST_CATEGORIES:
-                raise ValueError(
-                    f"{table.source}: column {quoted(name)} has {len(labels):,} categories, and "
-                    f"the limit is {MOST_CATEGORIES:,}; leave it out with --ignore"
-                )
-            fill = categories[i][commonest]
-            inputs.append(Nominal(kind=kind, name=name, categories=labels, fill=fill))
-        else:
-            seen = column[counted]
-            low, span = (float(seen.min()), float(np.ptp(seen))) if scale else (0.0, 1.0)
-            mean = float(np.average(seen, weights=weight[counted]))
-            inputs.append(Quantity(kind=kind, name=name, low=low, span=span, fill=mean))
+    inputs, columns = zip(*(each.learn(rows, weight, scale) for each in candidates), strict=True)
     encoding = Encoding(
-        inputs=inputs, target=table.names[aim], columns=table.names, named=table.named, scaled=scale
+        inputs=list(inputs),
+        target=table.names[aim],
+        columns=table.names,
+        named=table.named,
+        scaled=scale,
     )
-    columns = [values[i] for i in kinds]
     notes += _gap_notes(table, columns, rows)
     X = encoding._matrix(columns, rows)
     return Dataset(X, values[aim][rows], weight if weighing else None, encoding, rows, notes)
-
-
-def _categories(
-    table: Table, column: int, exact: bool, notes: list[str]
-) -> tuple[list[str], Floats]:
-    """The sorted labels, and each row's index among them.
-
-    Unless `exact`, NA is a gap, and Oslo and OSLO are one label. Short codes, such as the genotypes
-    Aa and AA, stay apart.
-    """
-    labels = table.labels(column)
-    usual: dict[str, str] = {}
-    meaning = {}
-    for label, _ in Counter(labels).most_common():
-        if label.lower() not in (("", "?") if exact else NO_LABEL):
-            key = label if exact or len(label) < 3 else _respelled(label)
-            meaning[label] = usual.setdefault(key, label)
-    if variants := [label for label, meant in meaning.items() if label != meant]:
-        notes.append(
-            f"column {quoted(table.names[column])}: read {listed(variants, 5)} as "
-            f"{listed(map(meaning.__getitem__, variants), 5)}; --nominal would keep them apart"
-        )
-    codes = {label: code for code, label in enumerate(sorted(usual.values()))}
-    indices = [codes[meaning[label]] if label in meaning else np.nan for label in labels]
-    return list(codes), np.array(indices, np.float64)
-
-
-def _uselessness(
-    table: Table, column: int, values: Floats, categories: list[str] | None, notes: list[str]
-) -> str | None:
-    """Why a column is no input, if it is none. A mere doubt is added to `notes`."""
-    name, present = table.names[column], int((~np.isnan(values)).sum())
-    distinct = len(np.unique(values[~np.isnan(values)]))
-    if present == 0:
-        return "it is empty"
-    unnamed = re.fullmatch(r"|Unnamed: \d+(\.\d+)?", name)
-    if unnamed and column <= 1 and distinct == len(values) and (values % 1 == 0).all():
-        return "it is a row index"
-    if categories is None:
-        if folded(name) in ("id", "index", "row", "#", "no", "no.") and distinct == len(values):
-            notes.append(f"column {quoted(name)} is an input; --ignore would leave it out")
-        return None
-    if column in table.declared:
-        return None
-    if distinct > 10 and all(map(_MEASURE.fullmatch, categories)) and 4 * distinct > present:
-        raise ValueError(
-            f"{table.place(int(np.argmin(np.isnan(values))), column)}: cells such as "
-            f"{quoted(categories[0])} are not plain numbers; remove the unit, or name the column "
-            "with --nominal or --ignore"
-        )
-    if distinct == present > 5 or distinct > max(20, present / 2):
-        return f"{distinct:,} different texts in {present:,} cells are names, not categories"
-    return None
 
 
 def _usable_rows(
@@ -347,12 +188,12 @@ def _usable_rows(
         count = sum(int(rows.sum()) for rows in gaps.values())
         raise ValueError(
             f"{table.place(row, min(i for i in gaps if gaps[i][row]))}: the cell is missing"
-            f"{f', the first of {count:,}' if count > 1 else ''}; {_GAP_ADVICE}"
+            f"{f', the first of {count:,}' if count > 1 else ''}; {GAP_ADVICE}"
         )
     return np.flatnonzero(~lost)
 
 
-def _gap_notes(table: Table, values: list[Floats], rows: Rows) -> list[str]:
+def _gap_notes(table: Table, values: Sequence[Floats], rows: Rows) -> list[str]:
     dropped, filled = len(table) - len(rows), sum(int(np.isnan(v[rows]).sum()) for v in values)
     counts = {"rows dropped for a missing cell": dropped, "missing cells filled in": filled}
     return [f"{table.source}: {what}: {count:,}" for what, count in counts.items() if count]

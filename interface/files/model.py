@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from tubefit.files.encoding import Encoding, Missing
+from tubefit.files.encoding import Encoding
+from tubefit.files.inputs import Missing
 from tubefit.files.table import Table, read_table, table_of
 from tubefit.problems import Precomputed, Predictor, RandomFeatures, storage
 from tubefit.problems.arrays import Floats, as_array

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from tubefit.files.encoding import Dataset, Quantity
+from tubefit.files.encoding import Dataset
+from tubefit.files.inputs import Quantity
 from tubefit.files.model import Model
 from tubefit.problems.storage import write_atomically
 

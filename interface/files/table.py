@@ -94,7 +94,7 @@ def _read_arff(text: str, source: str) -> Table:
     try:
         meta = loadarff(io.StringIO("\n".join(["@relation data", *lines, "@data\n"])))[1]
     except (ValueError, OSError, NotImplementedError, StopIteration) as error:
-        raise ValueError(f"{source} has a bad ARFF header: {error}") from None
+        raise ValueError(f"{source} has a bad ARFF header: {error!s:.200}") from None
     names = [re.sub(r'^"(.*)"$', r"\1", name) for name in meta.names()]
     if not names or len(names) != len(attributes):
         raise ValueError(f"{source} must declare at least one attribute, and each name once")
