@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from tubefit.estimators import MODELS
+from tubefit.estimators.kernels import kernel_arguments
 from tubefit.estimators.scaling import standardisation
 from tubefit.files.encoding import Dataset
 from tubefit.files.model import Model
-from tubefit.problems import Kernel, RandomFeatures
+from tubefit.problems import Kernel
 from tubefit.problems.arrays import as_number
 
 _TUBE = ("C", "total_C", "nu", "epsilon")
@@ -51,14 +52,7 @@ def train(name: str, dataset: Dataset, kernel: Kernel, **given: float) -> tuple[
         arguments["C"] = as_number("total_C", arguments.pop("total_C")) / float(count)
     if "epsilon" in given:
         arguments["epsilon"] = as_number("epsilon", given["epsilon"], closed=True) / scale
-    if name != "elm":
-        arguments["kernel"] = kernel
-    elif isinstance(kernel, RandomFeatures):
-        arguments |= {"n_hidden": kernel.n_hidden, "activation": kernel.activation}
-        arguments["random_state"] = kernel.seed
-    else:
-        raise ValueError(f"the elm model has only the elm kernel, not the {kernel.name} kernel")
-    estimator = MODELS[name](**arguments)
+    estimator = MODELS[name](**arguments, **kernel_arguments(name, kernel))
     estimator.fit(dataset.X, (dataset.y - offset) / scale, sample_weight=dataset.sample_weight)
     used = estimator.get_params()
     parameters = {key: float(used[key]) for key in _TUBE if used.get(key) is not None}
