@@ -103,13 +103,15 @@ def tune(
             scheduler=scheduler,
             progress=advance,
         )
+    target = dataset.encoding.target
     best = {name: table[name].iloc[position].item() for name in grid}
     if as_json:
         results = table.astype(object).where(table.abs() < math.inf, None).to_dict("records")
-        summary = {"model": model, "kernel": kernel, "folds": folds, "best": best}
-        summary |= {"rmse": results[position]["rmse"], "results": results}
+        summary = {"model": model, "kernel": kernel, "target": target, "folds": folds}
+        summary |= {"best": best, "rmse": results[position]["rmse"], "results": results}
         print(json.dumps(summary, indent=2, allow_nan=False))
     else:
+        print(f"{model} for {target!r}: {len(dataset.y):,} rows in {folds} folds\n")
         print(_as_text(table, list(grid), top))
         flags = (f"--{name.removeprefix('n_')} {value:.15g}" for name, value in best.items())
         print("\nbest:", *flags)
@@ -123,7 +125,7 @@ def tune(
     if plot:
         from tubefit.estimators.heat_map import heat_map
 
-        label = f"cross-validated RMSE of {dataset.encoding.target}"
+        label = f"cross-validated RMSE of {target}"
         figure = heat_map(table[list(grid)], table["rmse"], label, best=position)
         with write_atomically(plot) as picture:
             figure.savefig(picture, format=plot.suffix[1:].lower(), dpi=150)

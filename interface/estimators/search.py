@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterator
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
 
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Candidate = dict[str, Any]
+
+_LONGEST_PATH = 500  # A path's solutions are all in memory at once.
 
 
 class PathSearchCV(GridSearchCV):  # type: ignore[misc]
@@ -93,9 +95,8 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
         tied = _contenders(found)
         if len(tied) > 1:
             # Rounding decides between equal models, so it has to be GridSearchCV's rounding.
-            found[tied] = self._measure(
-                evaluator, [candidates[i] for i in tied], folds, afresh=True
-            )
+            again = [candidates[i] for i in tied]
+            found[tied] = self._measure(evaluator, again, folds, afresh=True)
         _warn_if_short(found)
 
         self.n_splits_, self.cv_results_ = len(folds), _results(candidates, found)
@@ -135,9 +136,7 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
         on_path = set() if afresh else {prefix + name for name in PATH_PARAMETERS}
         places, batches = [], []
         for members in _sharing_a_kernel(candidates, on_path):
-            shared = {
-                key: value for key, value in candidates[members[0]].items() if key not in on_path
-            }
+            shared = {k: v for k, v in candidates[members[0]].items() if k not in on_path}
             own = [{k: v for k, v in candidates[i].items() if k in on_path} for i in members]
             for fold, (train, test) in enumerate(folds):
                 places.append((members, fold))
@@ -163,7 +162,7 @@ def _contenders(found: np.ndarray) -> Rows:
     return np.flatnonzero(means + margin >= means.max())
 
 
-def _sharing_a_kernel(candidates: list[Candidate], on_path: set[str]) -> Iterable[list[int]]:
+def _sharing_a_kernel(candidates: list[Candidate], on_path: set[str]) -> Iterator[list[int]]:
     """The candidates' positions, grouped by all their parameters but those `on_path`."""
     groups = defaultdict(list)
     for position, candidate in enumerate(candidates):
@@ -173,7 +172,9 @@ def _sharing_a_kernel(candidates: list[Candidate], on_path: set[str]) -> Iterabl
             if name not in on_path
         )
         groups[key].append(position)
-    return groups.values()
+    for members in groups.values():
+        for start in range(0, len(members), _LONGEST_PATH):
+            yield members[start : start + _LONGEST_PATH]
 
 
 def _means(found: np.ndarray) -> Floats:

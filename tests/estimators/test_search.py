@@ -150,6 +150,11 @@ def test_one_path_for_each_fold_and_gamma_and_no_prediction_per_candidate(monkey
     assert not hasattr(search, "predict")
 
 
+def test_a_long_path_is_split(monkeypatch):
+    monkeypatch.setattr("tubefit.estimators.search._LONGEST_PATH", 4)
+    assert_agrees(NuSVR(), GRID)
+
+
 def test_it_can_be_nested_and_pickled():
     grid = {"C": [0.1, 3]}
     ours, theirs = PathSearchCV(SVR(), grid, cv=2), GridSearchCV(SVR(), grid, cv=2)

@@ -62,7 +62,8 @@ def test_the_saved_model_is_what_fit_gives_with_the_printed_options(cli, data, t
 
 def test_the_table_is_ranked_and_an_end_of_the_range_is_noted(cli, data):
     run = cli("tune", data, "--model", "lssvr", "--C", "1e-3:1e-1:3", "--gamma", 1, "--top", 2)
-    header, *rows = (line.split() for line in run.out.splitlines()[:-2])
+    assert run.out.startswith("lssvr for 'price': 40 rows in 5 folds")
+    header, *rows = (line.split() for line in run.out.splitlines()[2:-2])
     assert header == ["rank", "C", "gamma", "RMSE", "sd", "gap"]
     assert [row[:2] for row in rows] == [["1", "0.1"], ["2", "0.01"]]
     assert "best C is at an end of its range" in run.err
