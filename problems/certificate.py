@@ -97,13 +97,12 @@ def certificate_from(
             _, width = best_offsets(dual, rough, intercept - dual.shift, epsilon)
     else:
         _, width = best_offsets(dual, rough, intercept - dual.shift, epsilon)
-    offset = fitted.dtype.type(intercept) - dual.shift
-    residuals = errors - offset
+    residuals = errors - (fitted.dtype.type(intercept) - dual.shift)
     # How far each row is beyond the tube's upper and lower edge, rounded only once it is small.
     over = (residuals - width).astype(np.float64, copy=False)
     under = (-width - residuals).astype(np.float64, copy=False)
     ulp = float(np.finfo(fitted.dtype).eps) if extended else EPS
-    error = error + ulp * (np.abs(dual.target) + (abs(float(offset)) + width))
+    error = error + ulp * (np.abs(dual.target) + (abs(intercept - dual.shift) + width))
 
     terms = np.empty(len(coef))
     loss, least, most, size = _sum_terms(

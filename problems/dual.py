@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.arrays import EPS, Floats, Rows
 
 
 @dataclass(slots=True)
@@ -27,6 +27,17 @@ class Dual:
     epsilon: float
     budget: float | None
     has_intercept: bool
+
+    def free_rows(self, coef: Floats) -> Rows:
+        """The rows whose coefficient is neither zero nor at its bound."""
+        return np.flatnonzero((coef != 0) & (np.abs(coef) < self.bound))
+
+    def violations(self, coef: Floats, residuals: Floats, epsilon: float) -> Floats:
+        """How steeply each row could descend alone; 0 where it obeys condition (17)."""
+        slope = residuals - self.ridge * coef
+        excess = np.where(coef == 0, np.abs(slope), np.sign(coef) * slope) - epsilon
+        growing, shrinking = excess * (np.abs(coef) < self.bound), -excess * (coef != 0)
+        return np.asarray(np.maximum(growing, shrinking))
 
     def is_feasible(self, coef: Floats) -> bool:
         """Whether `coef` meets the constraints, up to the rounding of its own entries."""

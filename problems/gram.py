@@ -97,7 +97,11 @@ class FeatureGram(Gram):
 
     def block(self, rows: Rows, columns: Rows) -> Floats:
         left = self.H.take(rows, axis=0)
-        return left @ (left if columns is rows else self.H.take(columns, axis=0)).T
+        if columns is rows:
+            return left @ left.T
+        if 2 * len(columns) > len(self):  # Cheaper than copying most of H.
+            return np.ascontiguousarray((self.H @ left.T)[columns].T)
+        return left @ self.H.take(columns, axis=0).T
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
         w = np.zeros(self.H.shape[1])

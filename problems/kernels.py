@@ -24,7 +24,7 @@ class Kernel(ABC):
         return self
 
     @abstractmethod
-    def matrix(self, A: Floats, B: Floats) -> Floats:
+    def matrix(self, A: Floats, B: Floats, out: Floats | None = None) -> Floats:
         """K(a, b) for every row a of A and b of B."""
 
     @abstractmethod
@@ -50,8 +50,8 @@ class FeatureKernel(Kernel):
     def features(self, X: Floats) -> Floats:
         """H, with one row h(x) for every row of X."""
 
-    def matrix(self, A: Floats, B: Floats) -> Floats:
-        return self.features(A) @ self.features(B).T
+    def matrix(self, A: Floats, B: Floats, out: Floats | None = None) -> Floats:
+        return np.matmul(self.features(A), self.features(B).T, out=out)
 
     def diagonal(self, X: Floats) -> Floats:
         return np.asarray(np.square(self.features(X)).sum(axis=1))
@@ -141,10 +141,8 @@ class RandomFeatures(FeatureKernel):
         return 1.0 + 0.25 * float(np.sqrt(np.square(X).sum(axis=1).max()))
 
 
-def _settled_gamma(gamma: float | str, X: Floats, sample_weight: Floats) -> float:
-    """gamma itself, or scikit-learn's "scale" with each row counted by its weight."""
-    if not isinstance(gamma, str):
-        return gamma
+def _scale_gamma(X: Floats, sample_weight: Floats) -> float:
+    """scikit-learn's "scale", with each row counted by its weight."""
     mean = np.average(X.mean(axis=1), weights=sample_weight)
     variance = np.average(np.square(X - mean).mean(axis=1), weights=sample_weight)
     return float(1 / (X.shape[1] * variance)) if np.ptp(X[sample_weight > 0]) > 0 else 1.0
@@ -162,13 +160,13 @@ class Gaussian(Kernel):
             vars(self)["gamma"] = as_number("gamma", self.gamma)
 
     def bind(self, X: Floats, sample_weight: Floats) -> Self:
-        return type(self)(_settled_gamma(self.gamma, X, sample_weight))
+        return type(self)(_scale_gamma(X, sample_weight)) if self.gamma == "scale" else self
 
-    def matrix(self, A: Floats, B: Floats) -> Floats:
+    def matrix(self, A: Floats, B: Floats, out: Floats | None = None) -> Floats:
         if A.dtype == np.longdouble != np.float64:
             distances = sum(np.square(a[:, None] - b) for a, b in zip(A.T, B.T, strict=True))
             return np.asarray(np.exp(-float(self.gamma) * distances))
-        K = np.empty((len(A), len(B)))
+        K = np.empty((len(A), len(B))) if out is None else out
         for block in self._interruptible(len(A), B.size):
             loops.gaussian_matrix(A[block], B, float(self.gamma), K[block])
         return K
@@ -206,10 +204,15 @@ class Polynomial(Kernel):
             raise ValueError(f"coef0 = {self.coef0} makes the kernel indefinite: it must be >= 0")
 
     def bind(self, X: Floats, sample_weight: Floats) -> Self:
-        return replace(self, gamma=_settled_gamma(self.gamma, X, sample_weight))
+        return (
+            replace(self, gamma=_scale_gamma(X, sample_weight)) if self.gamma == "scale" else self
+        )
 
-    def matrix(self, A: Floats, B: Floats) -> Floats:
-        return self._power(A @ B.T)
+    def matrix(self, A: Floats, B: Floats, out: Floats | None = None) -> Floats:
+        K = np.empty((len(A), len(B)), A.dtype) if out is None else out
+        for block in blocks(*K.shape):
+            K[block] = self._power(A[block] @ B.T)
+        return K
 
     def diagonal(self, X: Floats) -> Floats:
         return self._power(np.square(X).sum(axis=1))
@@ -236,7 +239,7 @@ class Precomputed(Kernel):
 
     name: ClassVar[str] = "precomputed"
 
-    def matrix(self, A: Floats, B: Floats) -> Floats:
+    def matrix(self, A: Floats, B: Floats, out: Floats | None = None) -> Floats:
         raise TypeError("a precomputed kernel has no formula to evaluate")
 
     def diagonal(self, X: Floats) -> Floats:

@@ -12,7 +12,7 @@ from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.jit import compiled
 
 _TILE = 256
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in a double's low bits.
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -24,10 +24,13 @@ def _exp(x: float) -> float:
     """exp(x) for x <= 0 to one ulp. Unlike the C library's, it vectorises."""
     shifted = x * _LOG2_E + _ROUNDER
     power = shifted - _ROUNDER
-    rest = x - power * _LN2_HIGH - power * _LN2_LOW
-    series = 0.0
-    for index in range(len(_TAYLOR)):
-        series = series * rest + _TAYLOR[index]
+    r = x - power * _LN2_HIGH - power * _LN2_LOW
+    # Estrin's grouping of the series has a far shorter chain of dependent steps than Horner's.
+    c, r2 = _TAYLOR, r * r
+    low = (c[2] + c[3] * r) + (c[4] + c[5] * r) * r2
+    middle = (c[6] + c[7] * r) + (c[8] + c[9] * r) * r2
+    high = (c[10] + c[11] * r) + (c[12] + c[13] * r) * r2
+    series = 1.0 + (r + r2 * (low + (r2 * r2) * (middle + (r2 * r2) * high)))
     two_to_power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
     return series * two_to_power if x > _NEGLIGIBLE else 0.0
 

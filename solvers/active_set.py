@@ -1,141 +1,217 @@
-"""The block active-set method."""
+"""The block active-set method: system (22) on a face, with many rows changing status at once.
+
+Faces of a semidefinite kernel are singular, so the dual gets a proximal term
+damping / 2 |u - centre|^2. That smooths the primal: the tube's edge becomes a band of width
+damping * C, whose rows are the free ones. Each step
+
+1. solves (22), with K_FF + damping I, for the free rows, the intercept and epsilon;
+2. pivots: fixes the free rows that left the box, and frees the fixed rows that violate (17);
+3. moves a primal `model` towards that solution by an exact line search.
+
+Pivots are fast but can cycle. When they stop helping, the next face is read from the model, which
+makes the step a Newton step on the smoothed primal, and that always descends. After a good step the
+centre moves to the model and the damping falls, until the faces solved are the problem's own.
+"""
+
+import math
 
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.dual import Dual
+from tubefit.problems.gram import FeatureGram
 from tubefit.problems.offsets import best_offsets
+from tubefit.solvers import active_set_steps as steps
 from tubefit.solvers.face import FaceSolver
-from tubefit.solvers.newton_steps import classify, line_search
-from tubefit.solvers.run import Point, Run, Stop
+from tubefit.solvers.run import Point, Run
 
-P = dict(grow=6.0, loose=0.1, cold=0.3, log=False)
+Offsets = tuple[float, float]
+"""The intercept and epsilon: the multipliers of sum u = 0 and of the budget."""
+
+_PATIENCE = 2  # Pivots in a row that may fail to change fewer rows than before.
+_MAX_RETREATS = 12  # Finitely many, so that descent has the last word.
 
 
 class ActiveSet:
-    def __init__(self, dual: Dual, point: Point, memory: float) -> None:
-        self.dual, self.point = dual, point
-        self.faces = FaceSolver(point.gram, memory)
-        n = len(dual.target)
+    """`point` is the solution on the latest face, which need not lie in the box."""
+
+    model: Floats
+    model_fitted: Floats
+    _fewest_changes: int
+    _patience: int
+
+    def __init__(self, run: Run, dual: Dual, point: Point) -> None:
+        self.run, self.dual, self.point = run, dual, point
+        gram, n = point.gram, len(dual.target)
+        self.faces = FaceSolver(run, gram)
         self.signed = dual.epsilon > 0 or dual.budget is not None
-        self.status: Rows = np.zeros(n, np.intp)
-        self.response: Floats = np.zeros(n)
-        self.floor = 64 * EPS * point.gram.norms**2 + 1e-300
+        self.status: Rows = np.empty(n, np.intp)
+        self.n_free = self.changes = self._retreats = 0
+        self._constraints_met = True
+        self._rows: Rows = np.empty(n, np.intp)
+        self._values: Floats = np.empty(n)
+        self._rank = gram.H.shape[1] if isinstance(gram, FeatureGram) else n
+        # Less than this on the diagonal is lost in the kernel's rounding.
+        self.least_damping = EPS * (gram.largest or (run.spread or 1.0) / float(dual.cost.max()))
+        self._least_ridge = (16 * EPS) * gram.norms**2
+        # Beside a squared loss's own ridge, this much damping does nothing.
+        self._idle_damping = float(dual.ridge.min()) / 3
 
-    def start(self, model: Floats, fitted: Floats, centre: Floats, damping: float) -> None:
-        self.model, self.fitted = model, fitted
-        self.intercept, self.epsilon = best_offsets(self.dual, self.dual.target - fitted)
-        self.recentre(centre, damping)
+    def start_at_zero(self, damping: float) -> None:
+        n = len(self.status)
+        self.model, self.model_fitted = np.zeros(n), np.zeros(n)
+        self.offsets = best_offsets(self.dual, self.dual.target)
+        self._recentre(np.zeros(n), damping)
+        self._read_face_from_model()
 
-    def recentre(self, centre: Floats, damping: float) -> None:
-        self.damping = damping
-        proximal = np.maximum(self.floor - self.dual.ridge, damping)
+    def start_at_point(self) -> None:
+        """Start on the face of the current point, damped by how far that is from optimal."""
+        dual, u = self.dual, self.point.coef
+        errors = dual.target - self.point.fitted
+        offsets = best_offsets(dual, errors)
+        violations = dual.violations(u, errors - offsets[0], offsets[1])
+        typical = math.sqrt(violations @ violations / (np.count_nonzero(violations) or 1))
+        steps.read_status(u, dual.bound, self.signed, self.status)
+        self.start_on_face(self.status, offsets, typical / 2 / float(abs(u).max()))
+
+    def start_on_face(self, status: Rows, offsets: Offsets, damping: float) -> None:
+        self.model, self.model_fitted = self.point.coef.copy(), self.point.fitted.copy()
+        self.status, self.offsets = status, offsets
+        self._recentre(self.model.copy(), damping)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last step solved the damped problem."""
+        return self.changes == 0 and self._constraints_met
+
+    @property
+    def is_stiff(self) -> bool:
+        """Whether dividing by the damping would magnify rounding too much."""
+        return self.damping < 1e6 * self.least_damping
+
+    def step(self) -> bool:
+        """Take one step. Returns whether it went well enough to `tighten`."""
+        dual, point = self.dual, self.point
+        offsets = self._solve_face()
+        damped = self.target, self.stiffness, dual.bound
+        self.changes = steps.pivot(
+            point.coef, point.fitted, *damped, *offsets, self.signed, self.status
+        )
+        if self.run.trace is not None:
+            self._record()
+        self.run.spend(1)
+        if self.is_settled:
+            self.model, self.model_fitted = point.coef.copy(), point.fitted.copy()
+            self.offsets = offsets
+            return True
+        ends = self.model, self.model_fitted, self.offsets, point.coef, point.fitted, offsets
+        share, self.offsets = steps.line_search(*ends, *damped, dual.budget or 0.0)
+        # A Newton step that cannot descend has met the limit of precision.
+        if share > 0.5 or (share == 0 and self._patience <= 0):
+            return True
+        if not self._keep_pivoting():
+            self._read_face_from_model()
+        return False
+
+    def tighten(self) -> None:
+        """Move the centre to the model, and damp less, the more so the fewer rows changed."""
+        bound, u = self.dual.bound, self.point.coef
+        if self.is_settled:
+            # Along flat directions u moves as 1 / damping, and must not rush past many bounds.
+            centre, factor = u.copy(), min(10 + 10 * steps.headroom(self.centre, u, bound), 1e3)
+        else:
+            centre = u.clip(-bound, bound) if self.is_stiff else self._response()
+            factor = max(0.15 * (self.n_free + 5) / max(self.changes, 1), 1.5)
+        damping = self.damping / factor
+        self._recentre(centre, damping if damping > self._idle_damping else 0.0)
+
+    def _keep_pivoting(self) -> bool:
+        """After a poor step: whether to trust its pivots. If they have run wild, damp more."""
+        if self.n_free > self._rank or not self._constraints_met:
+            self._patience = 0  # So many free rows make the primal smooth, and Newton is better.
+            return False
+        self._patience -= self.changes >= self._fewest_changes
+        if self.changes > 4 * (self._fewest_changes + 2):
+            self._patience = 0
+        self._fewest_changes = min(self._fewest_changes, self.changes)
+        if self._patience > 0:
+            return True
+        if self._retreats < _MAX_RETREATS:
+            self._retreats += 1
+            self._recentre(self.centre, 10 * self.damping)
+        return False
+
+    def _recentre(self, centre: Floats, damping: float) -> None:
+        self.centre, self.damping = centre, max(damping, self.least_damping)
+        proximal = np.maximum(self._least_ridge - self.dual.ridge, self.damping)
         self.stiffness = self.dual.ridge + proximal
-        self.centre = centre.copy()
         self.target = self.dual.target + proximal * centre
-        self._classify()
+        self._fewest_changes, self._patience = len(centre) + 1, _PATIENCE
 
-    def _classify(self) -> int:
-        self.pull = self.target - self.fitted - self.intercept
-        dual = self.dual
-        return classify(
-            self.pull,
-            self.epsilon,
-            self.stiffness,
-            dual.bound,
-            self.signed,
-            self.status,
-            self.response,
-        )
+    def _response(self) -> Floats:
+        """The coefficients that the model's residuals ask for."""
+        intercept, epsilon = self.offsets
+        u: Floats = self.target - self.model_fitted - intercept
+        steps.respond(u, epsilon, self.stiffness, self.dual.bound)
+        return u
 
-    def step(self) -> tuple[float, int]:
-        dual, point = self.dual, self.point
-        is_free = abs(self.status) == 1
-        self.free = free = is_free.nonzero()[0]
-        fixed = (~is_free).nonzero()[0]
-        point.assign(fixed, self.response[fixed])
-        db, de = self.solve_face(free)
-        direction, change = point.coef - self.model, point.fitted - self.fitted
-        length = line_search(
-            self.pull,
-            self.model,
-            direction,
-            change,
-            db,
-            self.epsilon,
-            de,
-            dual.budget or 0.0,
-            self.stiffness,
-            dual.bound,
-        )
-        self.model = self.model + length * direction
-        self.fitted = self.fitted + length * change
-        self.intercept += length * db
-        self.epsilon += length * de
-        return length, self._classify()
+    def _read_face_from_model(self) -> None:
+        steps.read_status(self._response(), self.dual.bound, self.signed, self.status)
 
-    def solve_face(self, free: Rows) -> tuple[float, float]:
-        dual, point = self.dual, self.point
-        u, ridge = point.coef[free], self.stiffness[free]
-        right = np.ones((3, len(free)))
-        right[2] = signs = self.status[free]
-        right[0] = (
-            (self.target[free] - point.fitted[free] - self.intercept)
-            - ridge * u
-            - self.epsilon * signs
-        )
-        solved = self.faces.solve(free, ridge, right) if len(free) else right
-        (g1, m11, m12), (g2, _, m22) = (right[1:] @ solved.T).tolist()
-        g1 += float(point.coef.sum())
+    def _solve_face(self) -> Offsets:
+        """Move `point` to the minimum on the face, and return the offsets there."""
+        point, rows, values = self.point, self._rows, self._values
+        self.n_free, moved = steps.split(self.status, self.dual.bound, point.coef, rows, values)
+        if moved < len(rows):
+            point.assign(rows[moved:], values[moved:])
+        point.limit_drift(self.run.settled / 100)
+        # Solving for the change in u makes every step refine the last one's rounding.
+        free, right = rows[: self.n_free], np.empty((3, self.n_free))
+        while True:
+            state = point.coef, point.fitted, self.target, self.stiffness, *self.offsets
+            sums = steps.face_system(free, self.status, *state, right)
+            try:
+                solved = self.faces.solve(free, self.stiffness[free], right) if len(free) else right
+                break
+            except np.linalg.LinAlgError:
+                self._least_ridge = 16 * self._least_ridge + self.least_damping
+                self._recentre(self.centre, self.damping)
+        b, epsilon = self._offset_changes(right[1:] @ solved.T, *sums)
+        point.assign(free, point.coef[free] + np.dot((1.0, -b, -epsilon), solved))
+        return self.offsets[0] + b, self.offsets[1] + epsilon
+
+    def _offset_changes(
+        self, schur: Floats, total: float, size: float, both_signs: bool
+    ) -> Offsets:
+        """Solve the 2 x 2 Schur complement of (22), so that sum u = 0 and the budget holds."""
+        dual, epsilon = self.dual, 0.0
+        (sum_excess, bb, be), (size_excess, eb, ee) = schur.tolist()
+        self._constraints_met = True
+
+        def change(excess: float, curvature: float, least: float) -> float:
+            if curvature > 0:
+                return max(excess / curvature, least)
+            if abs(excess) <= 16 * EPS * size or (excess < 0 and least == 0):
+                return 0.0
+            # No free row can meet the constraint: aim far, and the line search stops at a kink.
+            self._constraints_met = False
+            return max(math.copysign(1e3 * (self.run.spread + abs(self.offsets[0])), excess), least)
+
         if dual.budget is not None:
-            g2 += float(self.status.clip(-1, 1) @ point.coef) - dual.budget
-        if not len(free) or (
-            dual.budget is not None and dual.has_intercept and abs(signs.sum()) == len(free)
-        ):
-            tiny = 1e-8 * (m11 or 1 / (point.gram.largest + self.stiffness.max()))
-            m11, m22 = m11 + tiny, m22 + tiny
-        db = de = 0.0
-        if dual.budget is not None:
-            de = (g2 - m12 * g1 / m11) / (m22 - m12 * m12 / m11) if dual.has_intercept else g2 / m22
-            de = max(de, -self.epsilon)
-        if dual.has_intercept:
-            db = (g1 - m12 * de) / m11
-        point.assign(free, u + np.array([1.0, -db, -de]) @ solved)
-        return db, de
+            if dual.has_intercept and bb > 0:
+                # Free rows of one sign see only one edge of the tube, and cannot tell its width.
+                size_excess = both_signs * (size_excess - eb / bb * sum_excess) - eb / bb * total
+                ee = both_signs * (ee - eb / bb * be)
+            epsilon = change(size_excess + (size - dual.budget), ee, -self.offsets[1])
+        if not dual.has_intercept:
+            return 0.0, epsilon
+        return change(sum_excess + total - be * epsilon, bb, -np.inf), epsilon
 
-
-def solve(run: Run, memory: float) -> None:
-    dual, point = run.problem.dual, run.point
-    run.offer()
-    method = ActiveSet(dual, point, memory)
-    damping = min(P["cold"] * run.spread / dual.cost.max(), 1e3 * point.gram.largest) * (
-        not dual.squared
-    )
-    damping = (
-        max(damping, 1e-4 * point.gram.largest) * method.signed
-        if dual.squared
-        else max(damping, 1e-4 * point.gram.largest)
-    )
-    method.start(point.coef.copy(), point.fitted, point.coef, damping)
-    lowest = 64 * EPS * point.gram.largest
-    failures, growth, steps = 0, P["grow"], 0
-    while failures < 5:
-        try:
-            length, changes = method.step()
-        except np.linalg.LinAlgError:
-            method.floor = method.floor * 16
-            method.recentre(method.centre, method.damping)
-            continue
-        steps += 1
-        run.spend(1)
-        if changes == 0 and length > 0.999 or steps > 200:
-            if (
-                method.damping * abs(point.coef - method.centre).max() < 1e-7 * run.spread
-                or method.damping <= lowest
-            ):
-                run.offer()
-                failures += method.damping <= lowest
-            growth = growth**2 if steps == 1 and growth < 1e6 else P["grow"]
-            method.recentre(method.response, method.damping / growth)
-            steps = 0
-    raise Stop("precision")
+    def _record(self) -> None:
+        was_free, is_free = self._rows[: self.n_free], np.flatnonzero(abs(self.status) == 1)
+        entering, leaving = np.setdiff1d(is_free, was_free), np.setdiff1d(was_free, is_free)
+        reason = (
+            f"Solve (22) for {self.n_free} free rows, damped by {self.damping:.1g}; "
+            f"then fix {len(leaving)} that left the box and free {len(entering)} against (17)."
+        )
+        self.run.record("active-set", reason, entering, leaving, self.point.coef)

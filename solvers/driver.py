@@ -1,22 +1,32 @@
 """`solve`: checks the arguments, runs a method, and reports what it really reached."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems.arrays import as_count, as_number, as_vector
+from tubefit.problems.arrays import Floats, as_count, as_number, as_vector
+from tubefit.problems.gram import Gram
 from tubefit.problems.models import Problem
 from tubefit.problems.solution import ConvergenceWarning, Solution, Status
 from tubefit.problems.threads import one_blas_thread
-from tubefit.solvers import active_set
+from tubefit.solvers import strategy
+from tubefit.solvers.cache import for_solving
 from tubefit.solvers.run import Run, Stop
 from tubefit.solvers.smo import Smo
 from tubefit.solvers.textbook import Textbook
 
-METHODS = ("auto", "active-set", "smo", "textbook")
+_METHODS: dict[str, Callable[[Run], None]] = {
+    "auto": strategy.auto,
+    "active-set": strategy.active_set,
+    "smo": lambda run: Smo(run).solve(),
+    "textbook": lambda run: Textbook(run).solve(),
+}
+METHODS = tuple(_METHODS)
+DEFAULT_MEMORY = 1e9
 
 
 def solve(
@@ -27,57 +37,66 @@ def solve(
     max_iter: int | None = None,
     time_limit: float | None = None,
     warm_start: Solution | ArrayLike | None = None,
-    memory: float = 1e9,
+    memory: float = DEFAULT_MEMORY,
     trace: bool = False,
+    _gram: Gram | None = None,
 ) -> Solution:
-    """Solve `problem` to a relative duality gap of `tol`, or warn with the gap reached."""
+    """Solve `problem` to a relative duality gap of `tol`, or warn with the gap reached.
+
+    `method` is "auto", "active-set", "smo" or "textbook". `max_iter` counts the steps of all
+    methods used, and `time_limit` is in seconds. `warm_start` is a solution of a similar problem on
+    the same rows, or coefficients. `memory` is the budget in bytes for kernel entries. With
+    `trace`, the solution records every step.
+    """
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be one of the models in tubefit.problems, got {problem!r}")
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, got {method!r}")
-    run = Run(
-        problem,
-        problem.gram,
-        tol=as_number("tol", tol, high=1.0),
-        max_iter=np.inf if max_iter is None else as_count("max_iter", max_iter),
-        time_limit=np.inf
-        if time_limit is None
-        else as_number("time_limit", time_limit, high=np.inf),
-        traced=trace,
-    )
-    status: Status = "stalled"
+    tol, memory = as_number("tol", tol, high=1.0), as_number("memory", memory)
+    steps = np.inf if max_iter is None else as_count("max_iter", max_iter)
+    limit = np.inf if time_limit is None else as_number("time_limit", time_limit, high=np.inf)
+    started = perf_counter()
     with one_blas_thread:
+        gram = for_solving(problem, memory) if _gram is None else _gram
+        run = Run(problem, gram, memory, tol, steps, started + limit, trace)
         if warm_start is not None:
-            coef = warm_start.coef if isinstance(warm_start, Solution) else warm_start
-            run.point.move_to(problem.dual.repair(as_vector("warm_start", coef, problem.n_samples)))
-        if trace:
-            run.record(method, "The starting point.", np.arange(0), np.arange(0))
-        try:
-            if method == "smo":
-                Smo(run, memory).solve()
-            elif method == "textbook":
-                Textbook(run, memory).solve()
-            else:
-                active_set.solve(run, memory)
-        except Stop as stop:
-            status = stop.status
-        if status != "optimal":
-            with suppress(Stop):
-                run.offer(careful=True)
-    assert run.best is not None
-    coef, certificate = run.best
-    status = "optimal" if certificate.gap <= run.tol else status
-    seconds = perf_counter() - run.started
+            run.point.move_to(_feasible_start(problem, warm_start))
+        status = _run(run, method)
     solution = Solution(
         problem,
-        coef,
-        certificate,
+        *run.best,
         status,
         method,
         run.iterations,
-        seconds,
+        perf_counter() - started,
         trace=tuple(run.trace or ()),
     )
     if not solution.converged:
         warnings.warn(f"{solution.message}, short of {tol:g}", ConvergenceWarning, stacklevel=2)
     return solution
+
+
+def _run(run: Run, method: str) -> Status:
+    status: Status = "stalled"
+    try:
+        run.record(method, "The starting point.")
+        _METHODS[method](run)
+    except Stop as stop:
+        status = stop.status
+    if status == "optimal":
+        return status
+    with suppress(Stop):
+        run.offer(careful=status == "stalled")
+        return run.reason_for_stalling() if status == "stalled" else status
+    return "optimal"
+
+
+def _feasible_start(problem: Problem, start: Solution | ArrayLike) -> Floats:
+    dual = problem.dual
+    coef = start.coef if isinstance(start, Solution) else start
+    coef = as_vector("warm_start", coef, problem.n_samples)
+    if isinstance(start, Solution) and not dual.squared and not start.problem.dual.squared:
+        # When C changes, most rows at their bound stay there.
+        before = start.problem.dual.bound
+        coef = np.divide(coef, before, out=coef, where=before > 0) * dual.bound
+    return coef if dual.is_feasible(coef) else dual.repair(coef)

@@ -1,32 +1,120 @@
-"""Linear systems on a face: (K_FF + diag(ridge)) x = right, for the free rows F."""
+"""Linear systems on a face: (K_FF + diag(ridge)) x = right, for the free rows F.
+
+A small face is factorised. On a large one, K_FF is close to G G' for a thin G, and equal to it for
+a linear or ELM kernel, so Woodbury's identity applies. A solution may be inexact: the next step
+starts from exact residuals and refines it.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
 
-from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.arrays import Floats, Rows, blocks
 from tubefit.problems.gram import FeatureGram, Gram
+from tubefit.solvers.cholesky import factorise, substitute
+from tubefit.solvers.run import Run
+from tubefit.solvers.sketch import Sketch
+
+Operator = Callable[[Floats], Floats]
+
+_SMALL_FACE = 400
 
 
 class FaceSolver:
-    def __init__(self, gram: Gram, memory: float) -> None:
-        self.gram = gram
+    def __init__(self, run: Run, gram: Gram) -> None:
+        self.run, self.gram = run, gram
+        self.sketch = Sketch(gram, run)
 
     def solve(self, rows: Rows, ridge: Floats, right: Floats) -> Floats:
         """One solution for each row of `right`."""
-        gram = self.gram
-        if isinstance(gram, FeatureGram) and len(rows) > 2 * gram.H.shape[1]:
-            root = np.sqrt(ridge)
-            G = gram.H[rows] / root[:, None]
-            right = right / root
-            factor = _cholesky(G.T @ G, np.ones(G.shape[1]))
-            return (right - (G @ lapack.dpotrs(factor, (right @ G).T, lower=True)[0]).T) / root
-        factor = _cholesky(gram.block(rows, rows), ridge)
-        return lapack.dpotrs(factor, right.T, lower=True)[0].T
+        gram, n = self.gram, len(rows)
+        if isinstance(gram, FeatureGram) and n > 1.5 * gram.H.shape[1]:
+            inverse = self._woodbury(gram.H, rows, ridge)
+            if ridge.min() > 1e-10 * n * gram.largest:
+                return inverse(right)
+            # With so small a ridge, the identity loses digits that iterating wins back.
+            return self._conjugate_gradients(self._product(rows), ridge, inverse, right, 8)
+        if n > _SMALL_FACE and (solved := self._through_sketch(rows, ridge, right)) is not None:
+            return solved
+        solved = right.copy()
+        substitute(factorise(gram.block(rows, rows), ridge), solved)
+        return solved
+
+    def _through_sketch(self, rows: Rows, ridge: Floats, right: Floats) -> Floats | None:
+        """None if a factorisation is the better way."""
+        sketch, n = self.sketch, len(rows)
+        fits = 8 * n * n <= self.run.memory
+        if self.run.problem.dual.squared or not fits:
+            importance = np.zeros(len(self.gram))
+            importance[rows] = 0.3 / ridge
+            # At this rank, the sketch costs a third of a factorisation.
+            sketch.grow(importance, (n**3 / (9 * (len(self.gram) + n))) ** 0.5)
+        left = sketch.left[rows]
+        # Spread over about as many directions as the sketch has, so each is small beside the ridge.
+        unexplained = float((left / ridge).sum())
+        if unexplained <= 4 + sketch.rank / 16:
+            return self._woodbury(sketch.factor, rows, ridge + left)(right)
+        if fits and (n < 1500 or unexplained > sketch.rank * (n / 1000) ** 2):
+            return None
+        inverse = self._woodbury(sketch.factor, rows, ridge + left)
+        if not fits:
+            return self._conjugate_gradients(self._product(rows), ridge, inverse, right, 300)
+        K = self.gram.block(rows, rows)
+        return self._conjugate_gradients(lambda x: x @ K, ridge, inverse, right, n // 50)
+
+    def _product(self, rows: Rows) -> Operator:
+        return lambda vectors: np.array([self.gram.dot(rows, x)[rows] for x in vectors])
+
+    def _woodbury(self, factor: Floats, rows: Rows, ridge: Floats) -> Operator:
+        """x -> (G G' + diag(ridge))^-1 x, where G is these rows of `factor`, never copied whole."""
+        root, rank = np.sqrt(ridge), factor.shape[1]
+        pieces = list(blocks(len(rows), 16))
+
+        def scaled(piece: slice) -> Floats:
+            G = factor[rows[piece]]
+            G /= root[piece, None]
+            return G
+
+        kept = (
+            [scaled(piece) for piece in pieces] if 32 * len(rows) * rank < self.run.memory else []
+        )
+        inner = np.zeros((rank, rank))
+        for G in kept or map(scaled, pieces):
+            self.run.check_clock()
+            inner += G.T @ G
+        cholesky = factorise(inner, 1.0)
+
+        def inverse(x: Floats) -> Floats:
+            x, weights = x / root, np.zeros((len(x), rank))
+            for piece, G in zip(pieces, kept or map(scaled, pieces), strict=True):
+                weights += x[:, piece] @ G
+            substitute(cholesky, weights)
+            for piece, G in zip(pieces, kept or map(scaled, pieces), strict=True):
+                x[:, piece] -= weights @ G.T
+            return x / root
+
+        return inverse
+
+    def _conjugate_gradients(
+        self, multiply: Operator, ridge: Floats, inverse: Operator, right: Floats, passes: int
+    ) -> Floats:
+        solved, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
+        goal, previous = 1e-13 * np.vecdot(right, right), np.ones(len(right))
+        for _ in range(passes):
+            self.run.check_clock()
+            smoothed = inverse(residual)
+            current = np.vecdot(residual, smoothed)
+            direction = smoothed + _ratio(current, previous) * direction
+            image = multiply(direction) + ridge * direction
+            length = _ratio(current, np.vecdot(direction, image))
+            solved += length * direction
+            residual -= length * image
+            previous = current
+            if (np.vecdot(residual, residual) <= goal).all():
+                break
+        return solved
 
 
-def _cholesky(K: Floats, ridge: Floats) -> Floats:
-    K.ravel()[:: len(K) + 1] += ridge
-    factor, failed = lapack.dpotrf(K.T, lower=True, clean=False, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError
-    return factor
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    """A column of top / bottom, with 0 where a system is already solved exactly."""
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom != 0)[:, None]

@@ -7,102 +7,92 @@ then updates every row's slope with one product. The whole kernel matrix is neve
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.solvers.run import Run, Stop
+from tubefit.problems.gram import StoredGram
+from tubefit.solvers.run import Run
 from tubefit.solvers.smo_steps import MAX_ROWS, take_steps, working_set
 
-P = dict(whole=160, frac=32, minq=32, red=0.1, sweeps=10)
+_FEW_ROWS = 300
+_LONGEST_ROUND = 1e8  # Ctrl-C is heard between rounds.
 
 
 class Smo:
-    """`descent` is the steepest rate of descent found at the start of the last round."""
+    """`descent` is the steepest rate of descent before the last round, and `left` the steepest
+    after it on its working set. Costs are rough nanoseconds.
+    """
 
-    def __init__(self, run: Run, memory: float) -> None:
+    def __init__(self, run: Run) -> None:
         self.run, self.dual, self.point = run, run.problem.dual, run.point
-        self.max_rows = max(min(int((memory / 8) ** 0.5), MAX_ROWS), 16)
-        self.descent = np.inf
-        self.work = 0.0
-        self._whole: Floats | None = None
+        self.max_rows = max(min(int((run.memory / 16) ** 0.5), MAX_ROWS), 16)
+        self.descent = self.left = np.inf
+        self.n_free = self.n_support = 0
+        self.cost, self.step_cost = 0.0, 100.0
 
     def solve(self) -> None:
-        """Run until certified. Raises Stop("stalled") when the gap no longer falls."""
+        """Raises Stop at a certificate or a limit; returns if twice the work gains too little."""
         run = self.run
-        enough = run.spread * (run.tol**0.5 if self.dual.squared else run.tol)
-        patience, gap = 2e8, np.inf
-        while True:
-            settled = self.advance(enough, patience)
-            found = run.offer()
-            if settled:
-                if enough < 8 * EPS * run.spread:
-                    raise Stop("stalled")
+        enough, review, gap = run.settled, 4e8, np.inf
+        while enough >= EPS * run.spread:
+            if self.round(enough, np.inf):
+                run.offer()
+                if enough == 0:
+                    return
                 enough /= 16
-            elif found.gap > gap / 2:
-                raise Stop("stalled")
-            else:
-                patience, gap = 2 * self.work, found.gap
+            elif self.cost > review:
+                before, gap, review = gap, run.offer().gap, 2 * self.cost
+                if not gap < before / 2:
+                    return
 
-    def advance(self, enough: float, max_work: float) -> bool:
-        """Take rounds until no descent is steeper than `enough`; False if `work` runs out first."""
-        while self.work < max_work:
-            if self.round(enough, 1 if self.run.trace is not None else max_work - self.work):
-                return True
-        return False
-
-    def round(self, enough: float, max_work: float) -> bool:
-        """Step on one working set. Returns whether the whole problem has settled."""
+    def round(self, enough: float, max_steps: float) -> bool:
+        """Step on one working set. Returns whether no descent is steeper than `enough` anywhere."""
         run, dual, point = self.run, self.dual, self.point
-        slope = dual.target - point.fitted - dual.ridge * point.coef
+        slope = dual.target - point.fitted
+        if dual.squared:
+            slope -= dual.ridge * point.coef
         rows, K = self._working_set(slope)
         whole = len(rows) == len(slope)
-        u, slope = point.coef[rows], slope[rows]
         slack = np.inf
         if dual.budget is not None:
             slack = dual.budget - float(abs(point.coef).sum())
             slack *= slack > 8 * EPS * dual.budget
+        self.step_cost = 0.55 * len(rows) + 60
+        limit = min(max_steps, _LONGEST_ROUND / self.step_cost, run.max_iter - run.iterations)
+        # The rest of the rows go stale, so a part is not solved far.
+        reduction, limit = (0.0, limit) if whole else (0.1, min(limit, 10 * len(rows)))
         block = K, dual.ridge[rows], dual.bound[rows], dual.epsilon, dual.has_intercept, slack
-        _, self.descent, _ = take_steps(*block, u, slope, 0, enough)
-        if self.descent <= enough:
+        stopping = 1 if run.trace is not None else max(int(limit), 1), enough, reduction
+        u = point.coef[rows]
+        steps, self.descent, self.left, self.n_free = take_steps(*block, u, slope[rows], *stopping)
+        if steps == 0:
             return True
-
-        # A step costs about one unit of work a row. Rounds are short enough for Ctrl-C.
-        step_work = len(rows) + 64
-        limit = min(max_work / step_work, 1e8 / step_work, run.max_iter - run.iterations)
-        goal = enough
-        if not whole:
-            goal = max(enough / 2, self.descent * P["red"])
-            limit = min(limit, P["sweeps"] * len(rows))
-        steps, left, _ = take_steps(*block, u, slope, max(int(limit), 1), goal)
-        before = point.coef[rows]
+        moved = rows[u != point.coef[rows]] if run.trace is not None else None
         point.assign(rows, u)
-        self.work += steps * step_work + 2e4 + np.count_nonzero(u - before) * len(point.coef) / 2
-        if run.trace is not None:
-            self._record(rows[u != before])
+        self.n_support = int(np.count_nonzero(point.coef))
+        self.cost += steps * self.step_cost + 3e4
+        if not whole:
+            self.cost += len(rows) ** 2 + 0.2 * self.n_free * len(slope)
+        if moved is not None:
+            self._record(moved)
         run.spend(steps)
-        return whole and left <= enough
+        return whole and self.left <= enough
 
     def _working_set(self, slope: Floats) -> tuple[Rows, Floats]:
         n, gram = len(slope), self.point.gram
         rows = np.arange(n)
-        if n <= min(P["whole"], self.max_rows):
-            if self._whole is None:
-                self._whole = gram.block(rows, rows)
-            return rows, self._whole
-        per_kind = min(max(P["minq"], n // P["frac"]), self.max_rows // 8)
-        max_free = self.max_rows - 4 * per_kind
-        coef, bound = self.point.coef, self.dual.bound
-        rows = rows[: working_set(slope.argsort(), coef, bound, per_kind, max_free, rows)]
+        few = n <= min(_FEW_ROWS, self.max_rows)
+        mostly_free = 2 * self.n_free > n or (self.dual.squared and n <= 5 * _FEW_ROWS)
+        if isinstance(gram, StoredGram) and (few or (mostly_free and n <= MAX_ROWS)):
+            return rows, gram.X
+        if not few:
+            per_kind = min(max(32, n // 32), self.max_rows // 8)
+            quotas = per_kind, self.max_rows - 4 * per_kind
+            count = working_set(slope.argsort(), self.point.coef, self.dual.bound, *quotas, rows)
+            rows = rows[:count]
         return rows, gram.block(rows, rows)
 
     def _record(self, moved: Rows) -> None:
-        size = abs(self.point.coef[moved])
-        stopped = moved[(size == 0) | (size == self.dual.bound[moved])]
+        stopped = np.setdiff1d(moved, self.dual.free_rows(self.point.coef))
         names = " and ".join(map(str, moved))
-        reason = (
-            f"Condition (17) is violated by {self.descent:.3g}. "
-            + (f"Rows {names} move together" if len(moved) > 1 else f"Row {names} moves alone")
-            + (
-                f", until row {stopped[0]} meets a bound."
-                if len(stopped)
-                else " to the best point."
-            )
-        )
+        who = f"Rows {names} move together" if len(moved) > 1 else f"Row {names} moves alone"
+        end = f", until row {stopped[0]} meets a bound" if len(stopped) else " to the best point"
+        reason = f"Condition (17) is violated by {self.descent:.3g}. {who}{end}."
         self.run.record("smo", reason, moved, stopped)

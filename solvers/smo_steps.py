@@ -17,13 +17,18 @@ from tubefit.problems.jit import compiled
 GROW_UP, SHRINK_UP, GROW_DOWN, SHRINK_DOWN = range(4)
 MAX_ROWS = 2**14
 _INDEX = MAX_ROWS - 1
-_NONE = -(2**63)
 
 
 @compiled
 def _key(value: float, index: int) -> int:
+    """A positive integer that is ordered as `value` is, with `index` in its low bits."""
     bits = np.float64(value).view(np.int64)
-    return int(((bits ^ ((bits >> 63) & (2**63 - 1))) & ~_INDEX) | index)
+    return int((((bits ^ ((bits >> 63) & (2**63 - 1))) >> 1) + 2**62) & ~_INDEX | index)
+
+
+@compiled
+def _only_if(condition: bool, key: int) -> int:
+    return key & -int(condition)
 
 
 @compiled
@@ -34,17 +39,16 @@ def _rate(kind: int, slope: float, epsilon: float) -> float:
 @compiled
 def _steepest(slope: Floats, u: Floats, bound: Floats, rows: Rows) -> None:
     """For each kind of move, the row where it is steepest, or -1."""
-    grow_up = shrink_up = grow_down = shrink_down = _NONE
+    grow_up = shrink_up = grow_down = shrink_down = 0
     for i in range(len(u)):
-        up = _key(slope[i], i)
-        down = up ^ ~_INDEX
-        has_room = abs(u[i]) < bound[i]
-        grow_up = max(grow_up, up if has_room & (u[i] >= 0) else _NONE)
-        shrink_up = max(shrink_up, up if u[i] < 0 else _NONE)
-        grow_down = max(grow_down, down if has_room & (u[i] <= 0) else _NONE)
-        shrink_down = max(shrink_down, down if u[i] > 0 else _NONE)
+        up, value = _key(slope[i], i), u[i]
+        down, has_room = up ^ (2**63 - 1 - _INDEX), abs(value) < bound[i]
+        grow_up = max(grow_up, _only_if(has_room & (value >= 0), up))
+        shrink_up = max(shrink_up, _only_if(value < 0, up))
+        grow_down = max(grow_down, _only_if(has_room & (value <= 0), down))
+        shrink_down = max(shrink_down, _only_if(value > 0, down))
     for kind, key in enumerate((grow_up, shrink_up, grow_down, shrink_down)):
-        rows[kind] = -1 if key == _NONE else key & _INDEX
+        rows[kind] = key & _INDEX if key else -1
 
 
 @compiled
@@ -82,22 +86,25 @@ def take_steps(
     slope: Floats,
     max_steps: int,
     enough: float,
-) -> tuple[int, float, float]:
-    """Update u and slope until no descent is steeper than `enough`.
+    reduction: float,
+) -> tuple[int, float, float, int]:
+    """Update u and slope until no descent is steeper than `enough`, or `reduction` times the first.
 
-    `slack` is the unspent budget. Returns the steps taken, the steepest descent left, and the slack.
+    `slack` is the unspent budget. Returns the steps taken, the steepest descent at the start and at
+    the end, and the number of free rows.
     """
     n = len(u)
     rows, diagonal = np.empty(4, np.intp), np.empty(n)
     for k in range(n):
         diagonal[k] = K[k, k] + ridge[k]
-    steps = 0
+    steps, at_start = 0, 0.0
     while True:
         _steepest(slope, u, bound, rows)
         descent, first, second = _best_moves(slope, rows, epsilon, has_intercept, slack > 0)
-        if descent <= enough or steps == max_steps:
-            return steps, descent, slack
-        steps += 1
+        if steps == 0:
+            at_start = descent
+        if descent <= max(enough, reduction * at_start) or steps == max_steps:
+            break
         i, grows = rows[first], first % 2 == 0
         up_i = 1.0 if first < GROW_DOWN else -1.0
         rate_i = _rate(first, slope[i], epsilon)
@@ -113,7 +120,7 @@ def take_steps(
             blocked = -np.inf if abs(u[k]) >= bound[k] else if_grows
             rate = max(up_j * slope[k] + (if_shrinks if up_j * u[k] < 0 else blocked), 0.0)
             gain = rate * (rate / max(own + diagonal[k] + coupling * K_i[k], flat))
-            best = max(best, 0 if k == i else (np.float64(gain).view(np.int64) & ~_INDEX) | k)
+            best = max(best, 0 if k == i else int(np.float64(gain).view(np.int64)) & ~_INDEX | k)
         j = best & _INDEX
         partner_grows = up_j * u[j] >= 0
         rate = up_j * slope[j] + (if_grows if partner_grows else if_shrinks)
@@ -127,8 +134,9 @@ def take_steps(
             j, up_j, room_j, spending = i, 0.0, np.inf, 1.0 if grows else -1.0
             rate, curvature = rate_i, max(own, flat)
         elif not paired:
-            return steps, descent, slack
+            break
 
+        steps += 1
         affordable = slack / spending if spending > 0 else np.inf
         length = min(rate / curvature, room_i, room_j, affordable)
         slack = 0.0 if length == affordable else slack - spending * length
@@ -140,6 +148,10 @@ def take_steps(
             slope[k] -= change_i * K_i[k] + change_j * K_j[k]
         slope[i] -= change_i * ridge[i]
         slope[j] -= change_j * ridge[j]
+    free = 0
+    for k in range(n):
+        free += 0 < abs(u[k]) < bound[k]
+    return steps, at_start, descent, free
 
 
 @compiled

@@ -5,38 +5,38 @@ at a face's minimum frees the row that most violates (17). Every face minimum is
 than the last, so no face recurs and the method cannot cycle.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.linalg import null_space
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.solvers.run import Run, Stop
+from tubefit.solvers.run import Run
 from tubefit.solvers.smo import Smo
-
-_NO_ROWS: Rows = np.empty(0, np.intp)
 
 
 class Textbook:
     """`signs` is +1 or -1 for a free row (alpha* or alpha is free) and 0 for a row at a bound."""
 
-    def __init__(self, run: Run, memory: float) -> None:
+    def __init__(self, run: Run) -> None:
         self.run, self.dual, self.point = run, run.problem.dual, run.point
-        self.smo = Smo(run, memory)
+        self.smo = Smo(run)
         self._read_face()
 
-    def solve(self) -> None:
-        lowest, idle = np.inf, 0
-        while idle < 8:
+    def solve(self, max_steps: float = np.inf) -> None:
+        """Raises Stop at a certificate or a limit; returns if no more progress can be made."""
+        lowest, idle, last = np.inf, 0, self.run.iterations + max_steps
+        while idle < 8 and self.run.iterations < last:
             while not self._descend():
                 pass
             self.run.offer()
             u, dual = self.point.coef, self.dual
-            value = u @ ((self.point.fitted + dual.ridge * u) / 2 - dual.target)
+            value = float(u @ ((self.point.fitted + dual.ridge * u) / 2 - dual.target))
             value += dual.epsilon * abs(u).sum()
             lowest, idle = (value, 0) if value < lowest else (lowest, idle + 1)
             if idle:
                 self.point.remeasure()
             self._release()
-        raise Stop("stalled")
 
     def _read_face(self) -> None:
         u, budget = self.point.coef, self.dual.budget
@@ -103,7 +103,7 @@ class Textbook:
         multipliers, _, rank, _ = np.linalg.lstsq(constraints.T, slope)
         if rank < len(constraints):
             # The free rows do not pin the intercept and epsilon, so no row can move alone.
-            self.smo.round(0.0, max_work=1)
+            self.smo.round(0.0, max_steps=1)
             self._read_face()
             return
         intercept = multipliers[0] if dual.has_intercept else 0.0
@@ -113,16 +113,15 @@ class Textbook:
             self._note("The budget's multiplier is negative: release it, and epsilon is 0.")
             return
         residuals, u = dual.target - point.fitted - intercept, point.coef
-        violations = np.where(u == 0, abs(residuals) - epsilon, epsilon - np.sign(u) * residuals)
-        violations[free] = violations[dual.bound == 0] = 0
+        violations = dual.violations(u, residuals, epsilon)
+        violations[free] = 0
         row = violations.argmax()
         if violations[row] > 0:
             self.signs[row] = np.sign(u[row] or residuals[row])
             state = "is at its bound yet short of" if u[row] else "has no weight yet lies beyond"
             reason = f"Row {row} {state} the tube's edge by {violations[row]:.3g}, against (17)"
-            self._note(f"{reason}: free it.", entering=np.array([row]))
+            self._note(f"{reason}: free it.", entering=[int(row)])
 
-    def _note(self, reason: str, entering: Rows = _NO_ROWS, leaving: Rows = _NO_ROWS) -> None:
-        if self.run.trace is not None:
-            self.run.record("textbook", reason, entering, leaving)
+    def _note(self, reason: str, entering: Iterable[int] = (), leaving: Iterable[int] = ()) -> None:
+        self.run.record("textbook", reason, entering, leaving)
         self.run.spend(1)
