@@ -23,7 +23,8 @@ from tubefit.problems.gram import FeatureGram
 from tubefit.problems.offsets import best_offsets
 from tubefit.solvers import active_set_steps as steps
 from tubefit.solvers.face import FaceSolver
-from tubefit.solvers.run import Point, Run
+from tubefit.solvers.point import Point
+from tubefit.solvers.run import Run
 
 Offsets = tuple[float, float]
 """The intercept and epsilon: the multipliers of sum u = 0 and of the budget."""

@@ -58,7 +58,8 @@ class CachedGram(Gram):
         return entries
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
-        slots, product = self._slots[rows], np.zeros(len(self))
+        slots = self._slots[rows]
+        product: Floats = np.zeros(len(self))
         if slots.min() < 0:
             self._store(rows[slots == -1])
             slots = self._slots[rows]

@@ -80,6 +80,7 @@ def _run(run: Run, method: str) -> Status:
     status: Status = "stalled"
     try:
         run.record(method, "The starting point.")
+        run.check_clock()
         _METHODS[method](run)
     except Stop as stop:
         status = stop.status
@@ -87,8 +88,9 @@ def _run(run: Run, method: str) -> Status:
         return status
     with suppress(Stop):
         run.offer(careful=status == "stalled")
-        return run.reason_for_stalling() if status == "stalled" else status
-    return "optimal"
+    if run.best[1].gap <= run.tol:
+        return "optimal"
+    return run.reason_for_stalling() if status == "stalled" else status
 
 
 def _feasible_start(problem: Problem, start: Solution | ArrayLike) -> Floats:

@@ -10,64 +10,15 @@ import numpy as np
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.certificate import Certificate, certificate_from, certify
 from tubefit.problems.gram import Gram
-from tubefit.problems.jit import compiled
 from tubefit.problems.models import Problem
 from tubefit.problems.solution import Status, Step
+from tubefit.solvers.point import Point
 
 
-class Point:
-    """Coefficients u with `fitted` = K u, updated through the entries that change."""
-
-    def __init__(self, gram: Gram) -> None:
-        self.gram = gram
-        self.coef: Floats = np.zeros(len(gram))
-        self.fitted: Floats = np.zeros(len(gram))
-        self._travel = 0.0
-
-    def assign(self, rows: Rows, values: Floats) -> None:
-        """Set coef[rows] = values."""
-        moved, change = np.empty(len(rows), np.intp), np.empty(len(rows))
-        count, distance = _assign(self.coef, rows, values, self.gram.norms, moved, change)
-        if count:
-            self.fitted += self.gram.dot(moved[:count], change[:count])
-            self._travel += distance * (2 + count**0.5 / 16)
-
-    def move_to(self, coef: Floats) -> None:
-        self.assign(np.arange(len(coef)), coef)
-
-    def limit_drift(self, harmless: float) -> None:
-        """Recompute `fitted` if large steps have left more rounding error than it need have."""
-        gram = self.gram
-        matters = EPS * self._travel * gram.largest**0.5 > harmless
-        if matters and self._travel > 100 * float(abs(self.coef) @ gram.norms):
-            coef, self._travel = self.coef.copy(), 0.0
-            self.coef[:] = self.fitted[:] = 0.0
-            self.move_to(coef)
-
-    def remeasure(self, extended: bool = False) -> None:
-        """Shed the rounding error that updates have piled up."""
-        self.fitted = self.gram.measure(self.coef, extended)[0].astype(np.float64)
-        self._travel = 2 * float(abs(self.coef) @ self.gram.norms)
-
-    @property
-    def error(self) -> Floats:
-        """A generous estimate of the rounding error in `fitted`."""
-        return self.gram.norms * (EPS * self.gram.rounding * self._travel)
-
-
-@compiled
-def _assign(
-    coef: Floats, rows: Rows, values: Floats, norms: Floats, moved: Rows, change: Floats
-) -> tuple[int, float]:
-    count, distance = 0, 0.0
-    for k in range(len(rows)):
-        i = rows[k]
-        if values[k] != coef[i]:
-            moved[count], change[count] = i, values[k] - coef[i]
-            distance += abs(change[count]) * norms[i]
-            coef[i] = values[k]
-            count += 1
-    return count, distance
+def _dust(coef: Floats, bound: Floats) -> Rows:
+    """Rows that only rounding keeps from zero, and that would count as support vectors."""
+    size = abs(coef)
+    return ((size > 0) & (size < 16 * EPS * np.minimum(bound, size.max()))).nonzero()[0]
 
 
 class Stop(Exception):
@@ -99,8 +50,12 @@ class Run:
         self._best: tuple[Floats, Certificate] | None = None
         # The size of the residuals at u = 0: the unit of every threshold.
         self.spread = float(abs(problem.dual.target).max())
-        # A violation of (17) that small usually means a gap within `tol`.
-        self.settled = self.spread * (tol**0.5 if problem.dual.squared else tol)
+        # Small problems go past `tol`, which costs them microseconds. That matters most under
+        # squared loss, where the gap is the square of the violation of (17).
+        squared, n = problem.dual.squared, problem.n_samples
+        self.aim = tol**2 if squared and n < 500 else tol / 1e3 if n <= 200 else tol
+        # A violation of (17) that usually means the aim is met.
+        self.settled = self.spread * (self.aim**0.5 if squared else self.aim)
 
     @property
     def best(self) -> tuple[Floats, Certificate]:
@@ -122,15 +77,19 @@ class Run:
     def offer(self, *, careful: bool = False) -> Certificate:
         """Certify the current point, and stop if it is optimal. Nothing else ends in "optimal"."""
         problem, point = self.problem, self.point
+        if not problem.dual.squared and len(dust := _dust(point.coef, problem.dual.bound)):
+            point.assign(dust, np.zeros(len(dust)))
         if not problem.dual.is_feasible(point.coef):
             point.move_to(problem.dual.repair(point.coef))
         if not careful:
             found = certificate_from(problem, point.coef, point.fitted, point.error)
         if careful or found.least_gap <= self.tol < found.gap:
             found = certify(problem, point.coef, tol=self.tol)
-        if self._best is None or not found.gap >= self._best[1].gap:
+        before = np.inf if self._best is None else self._best[1].gap
+        if self._best is None or found.gap < before:
             self._best = point.coef.copy(), found
-        if found.gap <= self.tol:
+        enough = found.least_gap <= self.aim or found.gap > before / 2
+        if self.best[1].gap <= self.tol and enough:
             raise Stop("optimal")
         return found
 

@@ -11,7 +11,8 @@ import numpy as np
 from tubefit.problems.gram import FeatureGram
 from tubefit.problems.kernels import Linear
 from tubefit.solvers.active_set import ActiveSet
-from tubefit.solvers.run import Point, Run
+from tubefit.solvers.point import Point
+from tubefit.solvers.run import Run
 
 _FEW_ROWS = 300
 _FEW_FEATURES = 100

@@ -1,0 +1,62 @@
+"""Coefficients together with their product with the kernel."""
+
+import numpy as np
+
+from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.gram import Gram
+from tubefit.problems.jit import compiled
+
+
+class Point:
+    """Coefficients u with `fitted` = K u, updated through the entries that change."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.gram = gram
+        self.coef: Floats = np.zeros(len(gram))
+        self.fitted: Floats = np.zeros(len(gram))
+        self._travel = 0.0
+
+    def assign(self, rows: Rows, values: Floats) -> None:
+        """Set coef[rows] = values."""
+        moved, change = np.empty(len(rows), np.intp), np.empty(len(rows))
+        count, distance = _assign(self.coef, rows, values, self.gram.norms, moved, change)
+        if count:
+            self.fitted += self.gram.dot(moved[:count], change[:count])
+            self._travel += distance * (2 + count**0.5 / 16)
+
+    def move_to(self, coef: Floats) -> None:
+        self.assign(np.arange(len(coef)), coef)
+
+    def limit_drift(self, harmless: float) -> None:
+        """Recompute `fitted` if large steps have left more rounding error than it need have."""
+        gram = self.gram
+        matters = EPS * self._travel * gram.largest**0.5 > harmless
+        if matters and self._travel > 100 * float(abs(self.coef) @ gram.norms):
+            coef, self._travel = self.coef.copy(), 0.0
+            self.coef[:] = self.fitted[:] = 0.0
+            self.move_to(coef)
+
+    def remeasure(self, extended: bool = False) -> None:
+        """Shed the rounding error that updates have piled up."""
+        self.fitted = self.gram.measure(self.coef, extended)[0].astype(np.float64)
+        self._travel = 2 * float(abs(self.coef) @ self.gram.norms)
+
+    @property
+    def error(self) -> Floats:
+        """A generous estimate of the rounding error in `fitted`."""
+        return self.gram.norms * (EPS * self.gram.rounding * self._travel)
+
+
+@compiled
+def _assign(
+    coef: Floats, rows: Rows, values: Floats, norms: Floats, moved: Rows, change: Floats
+) -> tuple[int, float]:
+    count, distance = 0, 0.0
+    for k in range(len(rows)):
+        i = rows[k]
+        if values[k] != coef[i]:
+            moved[count], change[count] = i, values[k] - coef[i]
+            distance += abs(change[count]) * norms[i]
+            coef[i] = values[k]
+            count += 1
+    return count, distance
