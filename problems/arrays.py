@@ -59,6 +59,18 @@ def as_vector(name: str, values: Any, length: int) -> Floats:
     return vector
 
 
+def as_weights(name: str, weights: Any, length: int) -> Floats:
+    """One non-negative weight per row, all 1 if `weights` is None."""
+    if weights is None:
+        return np.ones(length)
+    vector = as_vector(name, weights, length)
+    if vector.min() < 0:
+        raise ValueError(f"{name} must not be negative, got {vector.min()} at {vector.argmin()}")
+    if vector.max() == 0:
+        raise ValueError(f"{name} is zero for every row, which leaves no data")
+    return vector
+
+
 def as_number(
     name: str, value: Any, *, low: float = 0.0, high: float = LARGEST, closed: bool = False
 ) -> float:

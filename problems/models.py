@@ -7,7 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems.arrays import EPS, LARGEST, SMALLEST, Floats, as_array, as_number, as_vector
+from tubefit.problems.arrays import (
+    EPS,
+    LARGEST,
+    SMALLEST,
+    Floats,
+    as_array,
+    as_number,
+    as_vector,
+    as_weights,
+)
 from tubefit.problems.display import Displayed
 from tubefit.problems.dual import Dual
 from tubefit.problems.gram import Gram, gram_of
@@ -40,7 +49,7 @@ class Problem(Displayed):
     ) -> None:
         data = X if isinstance(X, Gram) else as_array("X", X, ndim=2)
         self.y = as_vector("y", y, len(data))
-        self.sample_weight = _as_weights("sample_weight", sample_weight, len(data))
+        self.sample_weight = as_weights("sample_weight", sample_weight, len(data))
         if isinstance(data, Gram):
             self.gram = data
             return
@@ -122,17 +131,6 @@ class Problem(Displayed):
     def _facts(self) -> dict[str, Any]:
         numbers = {key: value for key, value in self.hyperparameters.items() if np.isscalar(value)}
         return {"rows": self.n_samples, "kernel": self.kernel, **numbers}
-
-
-def _as_weights(name: str, weights: ArrayLike | None, length: int) -> Floats:
-    if weights is None:
-        return np.ones(length)
-    vector = as_vector(name, weights, length)
-    if vector.min() < 0:
-        raise ValueError(f"{name} must not be negative, got {vector.min()} at {vector.argmin()}")
-    if vector.max() == 0:
-        raise ValueError(f"{name} is zero for every row, which leaves no data")
-    return vector
 
 
 class _FixedTube(Problem):
@@ -244,7 +242,7 @@ class EpsilonWLSSVR(_FixedTube):
         super().__init__(X, y, kernel=kernel, C=C, epsilon=epsilon, sample_weight=sample_weight)
 
     def _loss_weight(self) -> Floats:
-        self.weights = _as_weights("weights", self._given_weights, self.n_samples)
+        self.weights = as_weights("weights", self._given_weights, self.n_samples)
         if self.weights.min() == 0:
             raise ValueError(
                 f"weights must be positive, got 0 at {self.weights.argmin()}; "

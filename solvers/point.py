@@ -42,6 +42,11 @@ class Point:
         self._travel = 2 * float(abs(self.coef) @ self.gram.norms)
 
     @property
+    def granularity(self) -> Floats:
+        """How far rounding the coefficients to doubles moves `fitted`."""
+        return self.gram.norms * (EPS * float(np.linalg.norm(self.gram.norms * self.coef)))
+
+    @property
     def error(self) -> Floats:
         """A generous estimate of the rounding error in `fitted`."""
         return self.gram.norms * (EPS * self.gram.rounding * self._travel)

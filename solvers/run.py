@@ -95,12 +95,11 @@ class Run:
 
     def reason_for_stalling(self) -> Status:
         """Precision gets the blame only if rounding the best point can explain its gap."""
-        (coef, found), gram = self.best, self.problem.gram
-        rounding = (
-            gram.norms * np.linalg.norm(gram.norms * coef) + abs(found.intercept) + self.spread
-        )
-        fitted = gram.measure(coef)[0]
-        blurred = certificate_from(self.problem, coef, fitted, 4 * EPS * rounding)
+        (coef, found), point = self.best, self.point
+        point.move_to(coef)
+        point.remeasure()
+        rounding = point.granularity + EPS * (abs(found.intercept) + self.spread)
+        blurred = certificate_from(self.problem, coef, point.fitted, 4 * rounding)
         return "precision" if blurred.gap >= 1.5 * found.least_gap else "stalled"
 
     def record(

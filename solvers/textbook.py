@@ -53,6 +53,8 @@ class Textbook:
 
     def _descend(self) -> bool:
         """Move towards the solution of (22). Returns whether the face's minimum was reached."""
+        if self.point.error.max() > self.run.settled:
+            self.point.remeasure()
         free, slope, constraints = self._face()
         if len(free) <= np.linalg.matrix_rank(constraints):
             return True
@@ -91,7 +93,7 @@ class Textbook:
         axes = basis @ axes
         slopes, negligible = slope @ axes, 8 * EPS * Q.trace()
         flat = curvatures <= negligible
-        noise = 8 * EPS * self.run.spread + self.point.error[free].max()
+        noise = 8 * EPS * self.run.spread + self.point.granularity[free].max()
         if (abs(slopes[flat]) > noise).any():
             return axes[:, flat] @ slopes[flat], 1 / negligible if negligible else np.inf
         return axes[:, ~flat] @ (slopes[~flat] / curvatures[~flat]), 1.0

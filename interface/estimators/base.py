@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from tubefit import solvers
 from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from, sparse_function
 from tubefit.problems import Kernel, Linear, Precomputed, Predictor, Problem, Solution
-from tubefit.problems.arrays import Floats, as_count, as_number, require_memory
-from tubefit.problems.models import _as_weights
+from tubefit.problems.arrays import Floats, as_count, as_number, as_weights, require_memory
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -139,7 +138,7 @@ class TubeRegressor(Regressor):
         else:
             X, y = self._training_data(X, y)
             kernel = kernel_from(vars(self), X.shape[1])
-            weights = _as_weights("sample_weight", sample_weight, X.shape[0])
+            weights = as_weights("sample_weight", sample_weight, X.shape[0])
             function = sparse_function(kernel, X, weights)
             X = X if function is None else X.copy()  # The model keeps it.
         self._similarity = None if function is None else _Similarity(function, X)

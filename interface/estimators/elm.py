@@ -9,8 +9,7 @@ from scipy import linalg
 from tubefit import problems
 from tubefit.estimators.base import Regressor, TubeRegressor
 from tubefit.estimators.kernels import KernelArgument, hidden_layer_from
-from tubefit.problems.arrays import EPS, as_array, as_vector
-from tubefit.problems.models import _as_weights
+from tubefit.problems.arrays import EPS, as_array, as_vector, as_weights
 from tubefit.problems.threads import one_blas_thread
 
 
@@ -35,7 +34,7 @@ class ELM(Regressor):
         self._forget()
         X, y = self._training_data(X, y)
         X = as_array("X", X, ndim=2)
-        weights = _as_weights("sample_weight", sample_weight, len(X))
+        weights = as_weights("sample_weight", sample_weight, len(X))
         kernel = hidden_layer_from(vars(self)).bind(X, weights)
         with one_blas_thread:
             H, target = kernel.features(X), np.sqrt(weights) * as_vector("y", y, len(X))

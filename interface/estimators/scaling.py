@@ -8,8 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from tubefit.estimators.base import Regressor
-from tubefit.problems.arrays import EPS, Floats, as_array, as_vector
-from tubefit.problems.models import _as_weights
+from tubefit.problems.arrays import EPS, Floats, as_array, as_vector, as_weights
 
 
 def standardisation(y: Floats, sample_weight: Floats | None) -> tuple[float, float]:
@@ -40,7 +39,7 @@ class Scaled(Regressor):
             raise ValueError("a precomputed kernel must not be scaled")
         X, y = self._training_data(X, y)
         X = as_array("X", X, ndim=2)
-        y, weights = as_vector("y", y, len(X)), _as_weights("sample_weight", sample_weight, len(X))
+        y, weights = as_vector("y", y, len(X)), as_weights("sample_weight", sample_weight, len(X))
         self.low_, self.span_ = X[weights > 0].min(axis=0), np.ptp(X[weights > 0], axis=0)
         self.offset_, self.scale_ = standardisation(y, weights)
         inner = clone(self.estimator)._in_units_of(self.scale_)

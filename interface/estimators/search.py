@@ -26,9 +26,8 @@ from tubefit.estimators.folds import (
 )
 from tubefit.estimators.parallel import run_tasks
 from tubefit.problems import ConvergenceWarning
-from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.arrays import Floats, Rows, as_weights
 from tubefit.problems.extras import require_extra
-from tubefit.problems.models import _as_weights
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -84,7 +83,7 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
         X, y, groups = indexable(X, y, groups)
         weights = None
         if sample_weight is not None:
-            weights = _as_weights("sample_weight", sample_weight, len(y))
+            weights = as_weights("sample_weight", sample_weight, len(y))
         candidates = list(ParameterGrid(self.param_grid))
         folds = list(check_cv(self.cv).split(X, y, groups))
         if not candidates or not folds:
