@@ -40,7 +40,7 @@ def reproduce(
         Option(
             min=1,
             max=MOST_TRIALS,
-            help="nu-elr: splits for the activations and --fair. [default: 5, or fewer --trials]",
+            help="nu-elr: splits for the activations and --fair. [default: 10, or fewer --trials]",
         ),
     ] = None,
     only: Annotated[
@@ -82,7 +82,7 @@ def reproduce(
     for source in (CATALOGUE[name] for name in names if name in CATALOGUE):
         data[source.name] = load(source.name, data_dir)
         print(f"{source.name}: {source.credit}. Terms: {source.terms}.", file=sys.stderr)
-    repeats = repeats or min(trials, 5)
+    repeats = repeats or min(trials, 10)
     run = Run(names, data, trials, repeats, seed, out / "tasks", jobs, scheduler, _announced)
     settings = f"--trials {trials} --seed {seed}"
     if paper == "nu-elr":

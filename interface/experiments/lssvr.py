@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tubefit.experiments import datasets, figures
@@ -12,6 +13,7 @@ from tubefit.experiments.reporting import Report, interval, mean_ratio, spread, 
 from tubefit.experiments.runs import Run, Task
 
 MEASURES = ["train_rmse", "test_rmse", "support", "support_share", "flatness", "seconds"]
+SHARES = (0.75, 0.5, 0.25)
 
 
 def _below(measure: str, lower: tuple[str, ...], higher: tuple[str, ...]) -> Callable[[Any], Any]:
@@ -45,7 +47,7 @@ def sparsity(run: Run) -> Report:
     levels = run.gather("Pruning and the tube", tasks)
     chosen = levels[levels.chosen]
     table = _averaged(chosen)
-    claims = orderings(chosen)
+    claims, matched = orderings(chosen), at_equal_support(levels)
     votes = [
         f"{'yes' if holds else 'no'} ({count}/{run.trials})"
         for holds, count in zip(claims.holds, claims.trials_holding, strict=True)
@@ -71,9 +73,17 @@ def sparsity(run: Run) -> Report:
             "The paper's orderings: whether the means obey them (and how many splits do)": (
                 wide(claims, votes, "claim").T
             ),
+            "At an equal share of support vectors: the tube's test RMSE over pruning's (95%)": wide(
+                matched, list(map(interval, matched.ratio, matched.low, matched.high)), "pair"
+            ),
             "Median C and gamma": chosen.groupby("name", sort=False)[["C", "gamma"]].median(),
         },
-        data={"sparsity.csv": table, "orderings.csv": claims, "sparsity-trials.csv": levels},
+        data={
+            "sparsity.csv": table,
+            "orderings.csv": claims,
+            "equal-support.csv": matched,
+            "sparsity-trials.csv": levels,
+        },
         figures={"sparsity.png": figures.error_against_support(levels)},
     )
 
@@ -89,6 +99,29 @@ def orderings(chosen: pd.DataFrame) -> pd.DataFrame:
             | {"trials_holding": test(trials).sum(), "trials": len(trials)}
             for claim, test in CLAIMS.items()
         ]
+    return pd.DataFrame(rows)
+
+
+def at_equal_support(levels: pd.DataFrame) -> pd.DataFrame:
+    """Each tube model's test RMSE over its pruned counterpart's, read off each split's curves.
+
+    Unlike the orderings, this owes nothing to our rule for choosing a level.
+    """
+    rows = []
+    for name, own in levels.groupby("name", sort=False):
+        errors = {
+            key: np.interp(SHARES, curve.support_share, curve.test_rmse, left=np.nan)
+            for key, curve in own.sort_values("support_share").groupby(["model", "trial"])
+        }
+        for kind, tube, pruned in zip(("plain", "weighted"), TUBE, PRUNED, strict=True):
+            ratios = pd.DataFrame(
+                [errors[tube, trial] / errors[pruned, trial] for trial in own.trial.unique()],
+                columns=list(SHARES),
+            )
+            rows += [
+                {"name": name, "pair": f"{kind}, {share:.0%}"} | mean_ratio(ratios[share].dropna())
+                for share in SHARES
+            ]
     return pd.DataFrame(rows)
 
 

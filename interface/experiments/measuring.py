@@ -29,6 +29,7 @@ class Ledger:
 
     fits: int = 0
     uncertified: int = 0
+    uncertified_elm: int = 0
     worst_gap: float = 0.0
 
     def record(self, *gaps: float) -> None:
@@ -67,7 +68,11 @@ class Ledger:
         return -search.cv_results_["mean_test_score"], thread_time() - start
 
     def _score(self, fitted: Any, X: Floats, y: Floats) -> float:
-        self.record(fitted.stationarity_ if isinstance(fitted, ELM) else fitted.gap_)
+        if isinstance(fitted, ELM):
+            self.record(fitted.stationarity_)
+            self.uncertified_elm += not fitted.stationarity_ <= TOLERANCE
+        else:
+            self.record(fitted.gap_)
         return rmse(fitted, X, y)
 
 

@@ -67,7 +67,8 @@ def conduct(experiment: Experiment, run: Run, out: Path, command: str) -> Report
     fits, short, worst = counts.fits.sum(), counts.uncertified.sum(), counts.worst_gap.max()
     report.findings.append(
         f"{short:,} of {fits:,} fits are NOT certified to {TOLERANCE:g}, with gaps up to "
-        f"{worst:.1e}. They are counted in the results."
+        f"{worst:.1e}; {counts.uncertified_elm.sum():,} of those are plain ELM, which is held to "
+        "its normal equations. The results include them all."
         if short
         else f"All {fits:,} fits are certified to {TOLERANCE:g}."
     )

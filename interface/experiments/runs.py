@@ -33,6 +33,7 @@ class Outcome(Document):
     rows: list[dict[str, str | bool | int | float]]
     fits: int
     uncertified: int
+    uncertified_elm: int
     worst_gap: float
 
 
@@ -119,5 +120,5 @@ class Run:
         counts = pd.DataFrame(
             {"name": task.split.name, **dict(outcome)} for task, outcome in self.outcomes
         )
-        totals = {"fits": "sum", "uncertified": "sum", "worst_gap": "max"}
+        totals = {"fits": "sum", "uncertified": "sum", "uncertified_elm": "sum", "worst_gap": "max"}
         return counts.groupby("name", sort=False).agg(totals)

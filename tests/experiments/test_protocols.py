@@ -111,6 +111,17 @@ def test_pruning_drops_a_twentieth_at_each_level(levels, model):
     assert levels[levels.model == model].support.tolist() == list(range(40, 16, -2))
 
 
+def test_curves_are_compared_at_equal_support_and_never_extrapolated():
+    curves = dict.fromkeys(lssvr_protocol.PRUNED, ((1.0, 2.0), (0.0, 6.0)))
+    curves |= dict.fromkeys(lssvr_protocol.TUBE, ((1.0, 2.0), (0.5, 2.0)))
+    table = pd.DataFrame(
+        {"name": "a", "trial": 1, "model": model, "support_share": share, "test_rmse": error}
+        for model, curve in curves.items()
+        for share, error in curve
+    )
+    np.testing.assert_allclose(lssvr.at_equal_support(table).ratio, [2 / 3, 2 / 4, np.nan] * 2)
+
+
 def test_the_published_figures_obey_the_orderings_and_their_reverse_does_not():
     published = lssvr_protocol.PUBLISHED
     table = pd.DataFrame({"name": "a", "trial": 1, "model": lssvr_protocol.MODELS}).assign(
