@@ -21,9 +21,14 @@ _SMALL_FACE = 400
 
 
 class FaceSolver:
+    _cholesky: Floats
+    _rows: Rows
+    _ridge: float
+
     def __init__(self, run: Run, gram: Gram) -> None:
         self.run, self.gram = run, gram
         self.sketch = Sketch(gram, run)
+        self._reuses = 0
 
     def solve(self, rows: Rows, ridge: Floats, right: Floats) -> Floats:
         """One solution for each row of `right`."""
@@ -37,8 +42,20 @@ class FaceSolver:
         if n > _SMALL_FACE and (solved := self._through_sketch(rows, ridge, right)) is not None:
             return solved
         solved = right.copy()
-        substitute(factorise(gram.block(rows, rows), ridge), solved)
+        substitute(self._factor(rows, ridge), solved)
         return solved
+
+    def _factor(self, rows: Rows, ridge: Floats) -> Floats:
+        """A large face's factor serves twice more as the ridge falls; the steps then refine."""
+        if len(rows) <= _SMALL_FACE // 4:
+            return factorise(self.gram.block(rows, rows), ridge)
+        if self._reuses and np.array_equal(rows, self._rows) and ridge[0] <= self._ridge:
+            self._reuses -= 1
+        else:
+            self._reuses, self._cholesky = 0, np.empty((0, 0))  # Frees the old one first.
+            self._cholesky = factorise(self.gram.block(rows, rows), ridge)
+            self._rows, self._ridge, self._reuses = rows.copy(), ridge[0], 2
+        return self._cholesky
 
     def _through_sketch(self, rows: Rows, ridge: Floats, right: Floats) -> Floats | None:
         """None if a factorisation is the better way."""
@@ -99,7 +116,7 @@ class FaceSolver:
         self, multiply: Operator, ridge: Floats, inverse: Operator, right: Floats, passes: int
     ) -> Floats:
         solved, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
-        goal, previous = 1e-13 * np.vecdot(right, right), np.ones(len(right))
+        goal, previous = 1e-9 * np.vecdot(right, right), np.ones(len(right))
         for _ in range(passes):
             self.run.check_clock()
             smoothed = inverse(residual)

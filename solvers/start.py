@@ -62,7 +62,9 @@ class ColdStart:
         missed = 0.0 if dual.squared else float(sketch.left.mean())
         for _ in range(60):
             if rough.step():
-                if rough.changes <= dual.squared * self.n / 1000 or rough.damping < 10 * missed:
+                # The sketch's errors show at about this damping, but a large face is worse.
+                limit = missed * (10 if rough.n_free < 2 * sketch.rank + _FEW_ROWS else 0.3)
+                if rough.changes <= dual.squared * self.n / 1000 or rough.damping < limit:
                     break
                 rough.tighten()
         self.run.point.move_to(stand_in.coef.clip(-dual.bound, dual.bound))

@@ -1,5 +1,7 @@
 """The two methods that end in the block active set, and when "auto" leaves SMO for it."""
 
+import math
+
 from tubefit.problems.gram import FeatureGram
 from tubefit.solvers.active_set import ActiveSet
 from tubefit.solvers.finish import finish
@@ -9,7 +11,7 @@ from tubefit.solvers.start import ColdStart
 
 _MANY_ROWS = 1500
 # Violations of (17), relative to the targets' spread.
-_FAR, _NEAR = 0.3, 1e-3
+_FAR, _NEAR = 0.3, 2e-4
 
 
 def active_set(run: Run) -> None:
@@ -55,11 +57,14 @@ def _smo_while_it_pays(run: Run, smo: Smo) -> None:
         allowed = 3.0 * (smo.n_support + 100)
         if smo.left < _FAR * run.spread:
             allowed += 4 * face_cost / smo.step_cost
-        if run.iterations >= allowed:
+        if run.iterations >= allowed and smo.left >= _NEAR * run.spread:
             return
-        before = smo.cost
-        if smo.round(run.settled, allowed - run.iterations + 200):
+        cost, left = smo.cost, min(smo.left, run.spread)
+        if smo.round(run.settled, max(allowed - run.iterations, 0) + 400):
             run.offer()
             return
-        if smo.descent < _NEAR * run.spread and smo.cost - before > 0.3 * face_cost:
-            return
+        if smo.left < _NEAR * run.spread:
+            digits_left = math.log10(max(smo.left / run.settled, 1.0))
+            digits_gained = math.log10(left / max(smo.left, run.settled))
+            if (smo.cost - cost) * digits_left > (2.5 * face_cost + 6e4) * digits_gained:
+                return

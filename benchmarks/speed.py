@@ -1,0 +1,222 @@
+"""Our time to a certified gap of 1e-9, beside peers at their defaults.
+
+    TUBEFIT_DATA=... python benchmarks/speed.py [PART ...] [--tuning] [--csv FILE]
+
+Parts: svr elr cvxpy squared path predict. Every time runs from the arrays, after a warm-up, and
+every answer's gap is recomputed by `certify`. Threads follow the environment (OMP_NUM_THREADS).
+"""
+
+import argparse
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import sklearnex.svm
+from harness import HELD_OUT, TUNING, gamma_of, geometric_mean, load, print_table, timed
+from sklearn import svm
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+
+import tubefit
+from tubefit import problems
+from tubefit.problems.arrays import Floats
+
+Sets = tuple[tuple[str, int], ...]
+Case = dict[str, Any]
+
+WIDTHS = ("wide", "narrow")
+COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
+TUBES = (("nu", 0.2), ("nu", 0.6), ("epsilon", 0.01), ("epsilon", 0.1))
+PAPER_COSTS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 10000)
+THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))
+
+
+def ours(build: Callable[[], problems.Problem]) -> tuple[float, problems.Solution]:
+    return timed(lambda: tubefit.solve(build()), patience=0.1)
+
+
+def coefficients(fitted: Any, rows: int) -> Floats:
+    coef = np.zeros(rows)
+    coef[fitted.support_] = np.ravel(fitted.dual_coef_)
+    return coef
+
+
+def gap_of(fitted: Any, problem: problems.Problem) -> float:
+    coef = coefficients(fitted, problem.n_samples)
+    return problems.certify(problem, coef, float(fitted.intercept_[0])).gap
+
+
+def compared(seconds: float, solution: problems.Solution, peer: float, gap: float) -> Case:
+    own_gap = problems.certify(solution.problem, solution.coef, solution.intercept).gap
+    return {"ours": seconds, "gap": own_gap, "peer": peer, "peer gap": gap, "ratio": peer / seconds}
+
+
+def svr(sets: Sets) -> Iterator[Case]:
+    """Peers slow down with C, so each is stopped once it has had this many steps a row.
+
+    A stopped peer has not finished: its time, and the ratio, are then lower bounds.
+    """
+    for (name, n), width, C, (tube, size) in itertools.product(sets, WIDTHS, COSTS, TUBES):
+        X, y = load(name, n)
+        gamma, setting = gamma_of(X, width), {"C": C, tube: size}
+        model, peer = (problems.NuSVR, "NuSVR") if tube == "nu" else (problems.EpsilonSVR, "SVR")
+        seconds, solution = ours(partial(model, X, y, kernel=problems.Gaussian(gamma), **setting))
+        steps = int(min(1000 * n, 3e8 / n))
+        intelex = getattr(sklearnex.svm, peer)(gamma=gamma, n_jobs=THREADS, **setting)
+        peers = {
+            "LIBSVM": getattr(svm, peer)(gamma=gamma, max_iter=steps, **setting),
+            "intelex": intelex.set_params(max_iter=steps),
+        }
+        times = {key: timed(partial(fit.fit, X, y), 0.1)[0] for key, fit in peers.items()}
+        faster = min(times, key=times.__getitem__)
+        yield {
+            "data": name, "rows": n, "kernel": width, "C": C, "tube": f"{tube} {size}",
+            "faster peer": faster, "stopped": bool(np.max(peers[faster].n_iter_) >= steps),
+        } | compared(seconds, solution, times[faster], gap_of(peers[faster], solution.problem))  # fmt: skip
+
+
+def elr(sets: Sets) -> Iterator[Case]:
+    """Both sides start from the same 1000 features."""
+    for (name, n), C, epsilon in itertools.product(sets, (0.1, 10.0, 1000.0), (0.01, 0.1)):
+        if n < 1000:
+            continue
+        X, y = load(name, n)
+        H, setting = problems.RandomFeatures().features(X), {"C": C, "epsilon": epsilon}
+        seconds, solution = ours(partial(problems.ELR, H, y, kernel=problems.Linear(), **setting))
+        peer = svm.LinearSVR(fit_intercept=False, random_state=0, **setting)
+        peer_seconds, _ = timed(partial(peer.fit, H, y), 0.1)
+        # LIBLINEAR returns w alone, so its objective is set against our lower bound.
+        loss = np.maximum(abs(y - H @ peer.coef_) - epsilon, 0).sum()
+        gap = 1 - solution.certificate.lower / (peer.coef_ @ peer.coef_ / 2 + C * loss)
+        yield {"data": name, "rows": n, **setting} | compared(seconds, solution, peer_seconds, gap)
+
+
+def plain_dual(X: Floats, y: Floats, nu: float, total_C: float) -> Floats:
+    """The paper's (10) as one would first write it."""
+    H = problems.RandomFeatures().features(X)
+    alpha, alpha_star = cp.Variable(len(y), nonneg=True), cp.Variable(len(y), nonneg=True)
+    u, bound = alpha_star - alpha, total_C / len(y)
+    constraints = [alpha <= bound, alpha_star <= bound, cp.sum(alpha + alpha_star) <= total_C * nu]
+    cp.Problem(cp.Minimize(cp.sum_squares(H.T @ u) / 2 - y @ u), constraints).solve(cp.CLARABEL)
+    return np.asarray(u.value)
+
+
+def cvxpy(sets: Sets) -> Iterator[Case]:
+    """nu-ELR on abalone at the paper's size and parameters."""
+    X, y = load("abalone", 2000)
+    build = partial(problems.NuELR, X, y, nu=0.4, total_C=1e4)
+    tubefit.reference(problems.NuELR(X[:50], y[:50]))
+    peer, coef = timed(partial(plain_dual, X, y, 0.4, 1e4))
+    gap = problems.certify(build(), coef).gap
+    yield {"ours is": "solve"} | compared(*ours(build), peer, gap)
+    yield {"ours is": "reference"} | compared(*timed(lambda: tubefit.reference(build())), peer, gap)
+
+
+def libsvm_on_q(problem: problems.Problem, gamma: float) -> Any:
+    Q = rbf_kernel(problem.X, gamma=gamma)
+    Q.flat[:: len(Q) + 1] += 1 / problem.cost
+    steps = int(3e8 / len(Q))
+    peer = svm.SVR(kernel="precomputed", C=1e9, epsilon=problem.epsilon, max_iter=steps)
+    return peer.fit(Q, problem.y)
+
+
+def squared(sets: Sets) -> Iterator[Case]:
+    """The tube of 0.1 is epsilon-WLSSVR's, with a tenth of the rows at a low weight."""
+    settings = itertools.product(sets, WIDTHS, (0.1, 10.0, 1000.0), (0.0, 0.01, 0.1))
+    for (name, n), width, C, epsilon in settings:
+        X, y = load(name, n)
+        gamma = gamma_of(X, width)
+        weights = np.where((np.arange(len(y)) % 10 == 0) & (epsilon == 0.1), 0.01, 1.0)
+        arguments = {"kernel": problems.Gaussian(gamma), "C": C, "epsilon": epsilon}
+        seconds, solution = ours(partial(problems.EpsilonWLSSVR, X, y, weights=weights, **arguments))
+        if epsilon:
+            peer, fitted = timed(partial(libsvm_on_q, solution.problem, gamma), 0.1)
+            gap = gap_of(fitted, solution.problem)
+        else:  # KernelRidge has no intercept: a different problem of the same size.
+            ridge = KernelRidge(alpha=1 / C, kernel="rbf", gamma=gamma)
+            peer, gap = timed(partial(ridge.fit, X, y), 0.1)[0], np.nan
+        group = "LIBSVM on Q" if epsilon else "KernelRidge"
+        case = {"group": group, "data": name, "rows": n, "kernel": width, "C": C, "tube": epsilon}
+        yield case | compared(seconds, solution, peer, gap)
+
+
+def path(sets: Sets) -> Iterator[Case]:
+    """The paper's grid, its C read as total_C and as the cost per sample. NuSVR gets 1e5 steps."""
+    names = [name for name, n in sets if n >= 500][:3]
+    for name, width, reading in itertools.product(names, WIDTHS, ("total_C", "C")):
+        X, y = load(name, 500)
+        gamma = gamma_of(X, width)
+        grid = [{"nu": k / 10, reading: C} for k in range(1, 11) for C in PAPER_COSTS]
+        build = partial(problems.NuSVR, X, y, kernel=problems.Gaussian(gamma))
+        seconds, solutions = timed(lambda: tubefit.solve_path(build(), grid))  # noqa: B023
+        peer, gaps = 0.0, []
+        for found in (solution.problem for solution in solutions):
+            fitted = svm.NuSVR(nu=found.nu, C=found.C, gamma=gamma, max_iter=100_000)
+            peer += timed(partial(fitted.fit, X, y), 1e-9)[0]
+            gaps.append(gap_of(fitted, found))
+        worst = max(solutions, key=lambda solution: solution.gap)
+        case = {"group": reading, "data": name, "kernel": width}
+        yield case | compared(seconds, worst, peer, float(np.median(gaps)))
+
+
+def predict(sets: Sets) -> Iterator[Case]:
+    for name, n in sets[1:4]:
+        X, y = load(name, n)
+        gamma, new = gamma_of(X, "wide"), np.random.default_rng(0).random((100_000, X.shape[1]))
+        solution = tubefit.solve(problems.NuSVR(X, y, kernel=problems.Gaussian(gamma)))
+        fitted = svm.NuSVR(gamma=gamma).fit(X, y)
+        times = [timed(partial(model.predict, new))[0] for model in (solution, fitted)]
+        gap = gap_of(fitted, solution.problem)
+        yield {"data": name, "rows": n} | compared(times[0], solution, times[1], gap)
+
+
+PARTS = {part.__name__: part for part in (svr, elr, cvxpy, squared, path, predict)}
+
+
+def summarise(cases: pd.DataFrame, by: str) -> None:
+    print_table(
+        (by, "cases", "geometric mean", "least", "most", "our worst gap", "peer's median gap"),
+        (
+            (key, len(group), geometric_mean(group.ratio), group.ratio.min(), group.ratio.max(),
+             group.gap.max(), group["peer gap"].median())
+            for key, group in cases.groupby(by, sort=False)
+        ),
+    )  # fmt: skip
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--tuning", action="store_true", help="use the sets that we tuned on")
+    parser.add_argument("--max-rows", type=int, default=8000)
+    parser.add_argument("--csv", help="write every case to this file")
+    options = parser.parse_args()
+    sets = tuple(s for s in (TUNING if options.tuning else HELD_OUT) if s[1] <= options.max_rows)
+    warnings.simplefilter("ignore")  # Every gap is recorded instead.
+    X, y = load("abalone", 2000)
+    for rows, model in itertools.product((250, 500, 2000), problems.MODELS.values()):
+        tubefit.solve(model(X[:rows], y[:rows]))
+    sklearnex.svm.SVR().fit(X[:50], y[:50])
+    results = []
+    for name in options.parts or PARTS:
+        cases = pd.DataFrame(PARTS[name](sets)).assign(part=name)
+        results.append(cases)
+        print(f"## {name}, {THREADS} thread(s)\n")
+        summarise(cases, "group" if "group" in cases else "part")
+        if name == "svr":
+            summarise(cases, "rows")
+            summarise(cases, "C")
+        closest = cases.drop(columns="part").nsmallest(12, "ratio")
+        print_table(list(closest), closest.itertuples(index=False))
+        if options.csv:
+            pd.concat(results).to_csv(options.csv, index=False)
+
+
+if __name__ == "__main__":
+    main()
