@@ -34,16 +34,18 @@ def audit(
 ) -> Report:
     """Judge a fitted SVR, NuSVR, LinearSVR or KernelRidge on the data that it was fitted on.
 
-    The estimator may be the last step of a Pipeline, or the winner of a search.
+    The estimator may be the last step of a Pipeline, the regressor of a
+    TransformedTargetRegressor, or the winner of a search.
     """
     from sklearn.kernel_ridge import KernelRidge
     from sklearn.svm import SVR, LinearSVR, NuSVR
 
-    model, X = _last_step(fitted, X)
+    model, X, y = _last_step(fitted, X, _one_column("y", y))
     if not isinstance(model, SVR | NuSVR | LinearSVR | KernelRidge):
+        kind = type(model)
         raise TypeError(
             "fitted must be scikit-learn's SVR, NuSVR, LinearSVR or KernelRidge, or a Pipeline "
-            f"that ends in one, got {type(model).__name__}"
+            f"that ends in one, got {kind.__name__} from {kind.__module__.partition('.')[0]}"
         )
     if not hasattr(model, "coef_" if isinstance(model, LinearSVR) else "dual_coef_"):
         raise ValueError(f"this {type(model).__name__} is not fitted: call fit first")
@@ -52,7 +54,7 @@ def audit(
         raise ValueError(f"X has {X.shape[1]} columns, but the model has {model.n_features_in_}")
     if np.isscalar(sample_weight):
         sample_weight = np.full(len(X), sample_weight)
-    data = {"y": _one_column("y", y), "sample_weight": sample_weight}
+    data = {"y": y, "sample_weight": sample_weight}
     if isinstance(model, LinearSVR):
         return _audit_linear(model, X, data, tol, diagnose)
     kernel, inputs = _kernel(model, X)
@@ -70,17 +72,23 @@ def audit(
     return check(problem, _svr_coef(model, problem), model.intercept_, tol=tol, diagnose=diagnose)
 
 
-def _last_step(fitted: Any, X: Any) -> tuple[Any, Any]:
-    """The estimator at the end, and X as it reaches that estimator."""
+def _last_step(fitted: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
+    """The estimator at the end, and X and y as they reach that estimator."""
+    from sklearn.compose import TransformedTargetRegressor
     from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import check_is_fitted
 
     if hasattr(fitted, "best_estimator_"):
-        return _last_step(fitted.best_estimator_, X)
+        return _last_step(fitted.best_estimator_, X, y)
+    if isinstance(fitted, TransformedTargetRegressor):
+        check_is_fitted(fitted)
+        column = as_array("y", y, ndim=1)[:, None]
+        return _last_step(fitted.regressor_, X, np.ravel(fitted.transformer_.transform(column)))
     if not isinstance(fitted, Pipeline):
-        return fitted, X
+        return fitted, X, y
     for _, step in fitted.steps[:-1]:
         X = X if step in (None, "passthrough") else step.transform(X)
-    return _last_step(fitted[-1], X)
+    return _last_step(fitted[-1], X, y)
 
 
 def _one_column(name: str, values: Any) -> Any:

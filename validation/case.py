@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import platform
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tubefit.problems import Problem, certify
+from tubefit.problems import ConvergenceWarning, Problem, Solution, certify
 from tubefit.problems.arrays import EPS, Floats, as_vector
 from tubefit.problems.display import Displayed
 from tubefit.problems.storage import FilePath, blaming, read_document, write_document
@@ -140,7 +141,8 @@ def make_case(
     proved = small if prove is None else prove
     best: Any
     if proved:
-        best, method = proofs.prove(problem), "proof"
+        proof = proofs.prove(problem)
+        best, method = _best_in_doubles(proof)
     else:
         from tubefit.formulations import reference
         from tubefit.solvers import solve
@@ -150,7 +152,7 @@ def make_case(
     with one_blas_thread:
         found = certify(problem, best.coef, best.intercept, best.epsilon)
         unique, intervals = optimal_set(problem, best.coef, found)
-    bounds = best if proved else found
+    bounds = proof if proved else found
     libraries = (*_LIBRARIES, "python-flint") if proved else _LIBRARIES
     document = CaseDocument(
         name=name or problem.name,
@@ -177,6 +179,22 @@ def make_case(
         versions={"python": platform.python_version()} | {key: version(key) for key in libraries},
     )
     return Case(problem, document)
+
+
+def _best_in_doubles(proof: proofs.Proof) -> tuple[proofs.Proof | Solution, str]:
+    """The proved optimum, rounded, unless that misses 1e-9 and the solver's doubles do better.
+
+    At a large C, a row that is rounded to just outside the tube costs far more than one inside.
+    """
+    from tubefit.solvers import solve
+
+    gap = certify(proof.problem, proof.coef, proof.intercept, proof.epsilon).gap
+    if gap > 1e-9:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            solution = solve(proof.problem, time_limit=10.0)
+        if solution.gap < gap:
+            return solution, solution.method
+    return proof, "proof"
 
 
 def load_case(path: FilePath) -> Case:

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal
 
-from pydantic_core import to_jsonable_python
-
 from tubefit.formulations import Reference
 from tubefit.problems import Problem, Solution
+from tubefit.validation.rendering import (
+    column_widths,
+    html_table,
+    settings_of,
+    stated,
+    strict_json,
+    wrapped,
+)
 from tubefit.validation.report import Report
 
 _HEADINGS = ("solver", "objective", "difference", "gap", "KKT", "SVs", "seconds", "verdict")
@@ -47,7 +53,7 @@ class Entry:
             }
         if isinstance(self.solution, Reference):
             facts["raw_gap"] = self.solution.raw_gap
-        return dict(to_jsonable_python(facts, inf_nan_mode="null"))
+        return strict_json(facts)
 
     def cells(self) -> tuple[str, ...]:
         """The entry's line of the table."""
@@ -97,10 +103,9 @@ class CrossCheck:
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as strict JSON values."""
-        report = None if self.anchor is None else self.entries[self.anchor].report
         return {
             "model": self.problem.name,
-            "problem": None if report is None else report.to_dict()["problem"],
+            "problem": settings_of(self.problem),
             "verdict": self.verdict,
             "passed": self.passed,
             "tol": self.tol,
@@ -109,7 +114,7 @@ class CrossCheck:
         }
 
     def _title(self) -> str:
-        return f"{self.problem!r}: {self.verdict}"
+        return f"{stated(self.problem).removeprefix('model=')}: {self.verdict}"
 
     def _notes(self) -> list[str]:
         return [entry.note for entry in self.entries.values() if entry.note]
@@ -118,20 +123,15 @@ class CrossCheck:
         return table([self])
 
     def _repr_html_(self) -> str:
-        lines = [("th", _HEADINGS), *(("td", entry.cells()) for entry in self.entries.values())]
-        rows = "".join(
-            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-            for tag, cells in lines
-        )
+        rows = [entry.cells() for entry in self.entries.values()]
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
-        return f"<table><caption>{escape(self._title())}</caption>{rows}</table>{notes}"
+        return html_table(self._title(), _HEADINGS, rows) + notes
 
 
 def table(checks: Sequence[CrossCheck]) -> str:
     """One text table, with a section for each cross-check."""
     sections = [[entry.cells() for entry in each.entries.values()] for each in checks]
-    everything = [_HEADINGS, *(cells for section in sections for cells in section)]
-    widths = [max(map(len, column)) for column in zip(*everything, strict=True)]
+    widths = column_widths([_HEADINGS, *(cells for section in sections for cells in section)])
 
     def line(cells: tuple[str, ...]) -> str:
         numbers = map(str.rjust, cells[1:-1], widths[1:-1])
@@ -139,5 +139,6 @@ def table(checks: Sequence[CrossCheck]) -> str:
 
     lines = [line(_HEADINGS)]
     for each, section in zip(checks, sections, strict=True):
-        lines += ["", each._title(), *map(line, section), *(f"  * {n}" for n in each._notes())]
+        lines += ["", wrapped(each._title()), *map(line, section)]
+        lines += [wrapped(note, "  *", 4) for note in each._notes()]
     return "\n".join(lines)

@@ -27,7 +27,7 @@ _TIE = 2.5
 _NEARLY_OPTIMAL = 0.03
 _EXACT = 1e-12
 
-BEYOND_PRECISION = Diagnosis(
+_BEYOND_PRECISION = Diagnosis(
     "precision",
     "at this scale of C, kernel and target, rounding in double precision could explain the gap. "
     "Centre and scale the data, lower C, or ask for a looser tolerance",
@@ -37,7 +37,7 @@ BEYOND_PRECISION = Diagnosis(
 def explain(report: Report, answer: Answer, certificate: Certificate) -> Diagnosis:
     problem = report.problem
     if report.verdict == "undecided":
-        return BEYOND_PRECISION
+        return _BEYOND_PRECISION
     stated = Reading(problem, answer, fitted_values(problem, certificate), target_unit(problem))
     noise = single_precision_noise(stated)
     readings = _convincing(stated, noise)
@@ -116,7 +116,7 @@ def _unexplained(report: Report, stated: Reading, noise: float) -> Diagnosis:
     return Diagnosis(
         "unknown",
         "it is far from optimal for this problem and for every neighbour tried. Is it for the "
-        "same data, with the same scaling and order of rows, and the same kernel?",
+        "same data, with the same scaling, weights and order of rows, and the same kernel?",
     )
 
 

@@ -1,11 +1,12 @@
 """Is this answer optimal? Everything is recomputed from the data; no solver's status is trusted."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems import Certificate, Problem, Solution, certify
+from tubefit.problems import Certificate, Problem, certify
 from tubefit.problems.arrays import EPS, as_number
 from tubefit.problems.certificate import certificate_from
 from tubefit.problems.offsets import intercept_interval, tube_edges
@@ -20,7 +21,7 @@ _WORST_ROWS = 5
 
 def check(
     problem: Problem,
-    coef: Solution | ArrayLike | None = None,
+    coef: Any = None,
     intercept: float | None = None,
     epsilon: float | None = None,
     *,
@@ -31,6 +32,7 @@ def check(
 ) -> Report:
     """Judge a Solution, or `coef` = alpha* - alpha, or `alpha` and `alpha_star` apart.
 
+    `coef` may also be a tuple (coef, intercept[, epsilon]), or a dict or object with those names.
     The answer is optimal if its relative duality gap and its violation of every constraint are at
     most `tol`. An intercept or epsilon that is given is judged too; one that is not is recovered.
     Unless `diagnose` is false, a report that does not pass names the likely mistake.
@@ -38,7 +40,9 @@ def check(
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a problem such as NuSVR, got {type(problem).__name__}")
     tol = as_number("tol", tol, high=1.0)
-    answer = as_answer(problem, coef, intercept, epsilon, alpha, alpha_star)
+    answer = as_answer(
+        problem, coef, intercept=intercept, epsilon=epsilon, alpha=alpha, alpha_star=alpha_star
+    )
     # A wild answer may overflow, and then has an infinite gap and fits no other problem.
     with one_blas_thread, np.errstate(all="ignore"):
         certificate = certify(problem, answer.coef, *admissible(problem, answer), tol=tol)

@@ -1,12 +1,18 @@
 """The judge's findings, for a terminal, a notebook and a script."""
 
-import math
-import textwrap
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal
 
 from tubefit.problems import Problem
+from tubefit.validation.rendering import (
+    column_widths,
+    html_table,
+    labelled,
+    settings_of,
+    stated,
+    strict_json,
+)
 
 Verdict = Literal["optimal", "not optimal", "undecided"]
 
@@ -19,6 +25,7 @@ _CONSTRAINTS = {
     "overlap": "alpha alpha* = 0",
 }
 _HEADINGS: tuple[str, ...] = ("row", "multiplier", "coef", "y - f", "KKT residual", "share of gap")
+_WORST_ROWS = "Worst rows, counted from 0"
 _COLOURS = {"optimal": "green", "not optimal": "red", "undecided": "orange"}
 
 
@@ -90,31 +97,16 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON values: a number that is not finite becomes None."""
-        entries = vars(self) | {
-            "problem": self._statement(),
-            "worst_rows": [asdict(row) for row in self.worst_rows],
-            "diagnosis": self.diagnosis and asdict(self.diagnosis),
-        }
-        return {name: _strict(value) for name, value in entries.items()}
-
-    def _statement(self) -> dict[str, Any]:
-        problem = self.problem
-        settings = problem.hyperparameters | vars(problem.kernel)
-        named = {"model": problem.name, "rows": problem.n_samples, "kernel": problem.kernel.name}
-        return named | {key: v for key, v in settings.items() if isinstance(v, int | float | str)}
+        return strict_json(vars(self) | {"problem": settings_of(self.problem)})
 
     def _lines(self) -> list[tuple[str, str]]:
-        statement = [
-            f"{key}={value:.7g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in self._statement().items()
-        ]
         broken = [
             f"{_CONSTRAINTS[name]} is violated by {size:.1e}"
             for name, size in self.violations.items()
             if size > self.tol
         ]
         lines = [
-            ("problem", ", ".join(statement)),
+            ("problem", stated(self.problem)),
             ("optimum", f"between {self.lower:.10g} and {self.upper:.10g} (this answer)"),
             ("relative gap", f"{self.gap:.1e} (tolerance {self.tol:g})"),
             ("constraints", "; ".join(broken) or f"hold to {self.infeasibility:.1e}"),
@@ -129,9 +121,8 @@ class Report:
         return lines + [("note", note) for note in self.notes]
 
     def _table(self) -> list[tuple[str, ...]]:
-        if self.passed or not self.worst_rows:
-            return []
-        return [_HEADINGS] + [
+        """The worst rows, less those that have no part in the failure."""
+        return [
             (
                 str(row.row),
                 row.multiplier,
@@ -141,17 +132,15 @@ class Report:
                 f"{row.share:.0%}",
             )
             for row in self.worst_rows
+            if not self.passed and (row.kkt > self.tol or row.share >= 0.005)
         ]
 
     def __repr__(self) -> str:
-        lines = [
-            textwrap.fill(text, 80, initial_indent=f"{name:14}", subsequent_indent=" " * 14)
-            for name, text in [("verdict", self.verdict), *self._lines()]
-        ]
-        if table := self._table():
-            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-            lines += ["", "Worst rows, counted from 0:"]
-            lines += ["  ".join(map(str.rjust, cells, widths)) for cells in table]
+        lines = [labelled([("verdict", self.verdict), *self._lines()])]
+        if rows := self._table():
+            widths = column_widths([_HEADINGS, *rows])
+            lines += ["", f"{_WORST_ROWS}:"]
+            lines += ["  ".join(map(str.rjust, cells, widths)) for cells in (_HEADINGS, *rows)]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -161,19 +150,6 @@ class Report:
             f'<tr><th>{name}</th><td style="text-align:left">{text}</td></tr>'
             for name, text in lines
         )
-        rows = "".join(
-            "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
-            for cells in self._table()
-        )
-        worst = f"<table><caption>Worst rows, counted from 0</caption>{rows}</table>"
-        return f"<table>{facts}</table>{worst if rows else ''}"
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _strict(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(entry) for entry in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value
+        rows = self._table()
+        worst = html_table(_WORST_ROWS, _HEADINGS, rows) if rows else ""
+        return f"<table>{facts}</table>{worst}"

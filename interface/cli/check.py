@@ -45,21 +45,24 @@ def check(
 
     if str(file) == str(answer) == "-":
         raise ValueError("FILE and ANSWER cannot both be standard input")
-    dataset = data.load(file, scale=False)
+    try:
+        dataset = data.load(file, scale=False)
+    except ValueError:
+        if file.is_file() and is_libsvm_model(read_text(file)):
+            raise ValueError(f"{file} is a LIBSVM model: give the data file first") from None
+        raise
     text, source = read_text(answer), name_of(answer)
     if is_libsvm_model(text):
         if intercept is not None:
             raise ValueError(f"--intercept does not apply: {source} holds its own, as -rho")
         report = _check_libsvm(dataset, parse_libsvm_model(text, source), model, settings, tol)
     else:
-        given = parse_coefficients(
-            text, source, {"point": ".", "comma": ","}.get(data.decimal or "")
-        )
-        if (
-            intercept is not None
-            and given.arguments.setdefault("intercept", intercept) != intercept
-        ):
-            raise ValueError(f"--intercept differs from the intercept in {source}")
+        mark = {"point": ".", "comma": ","}.get(data.decimal or "")
+        given = parse_coefficients(text, source, mark)
+        if intercept is not None:
+            held = given.arguments.setdefault("intercept", intercept)
+            if held != intercept:
+                raise ValueError(f"--intercept is {intercept}, but {source} has {held}")
         if model is None:
             raise ValueError(f"{source} does not say which model it solves: give --model")
         report = _check_coefficients(dataset, given, model, settings, tol)

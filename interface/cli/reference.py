@@ -57,7 +57,10 @@ def reference(
         case = load_case(file)
     else:
         if not (output or qp):
-            raise ValueError("name the file to write: -o case.json, --qp matrices.npz, or both")
+            raise ValueError(
+                "name the file to write: -o case.json, --qp matrices.npz, or both. "
+                "If FILE is a case, give --recheck"
+            )
         dataset = data.load(file, scale=scale)
         problem = settings.problem(model, dataset)
         if qp:
@@ -97,18 +100,20 @@ def _describe(encoding: "Encoding") -> list[str]:
 def _summary(case: "Case", faults: list[str], as_json: bool) -> str:
     import json
 
+    from tubefit.validation.rendering import labelled, stated
+
     bounds = case.document.bounds
     loose = [name for name, unique in case.unique if not unique]
     if as_json:
         facts = {"model": case.problem.name, "rows": case.problem.n_samples, **dict(bounds)}
         return json.dumps(facts | {"unique": dict(case.unique), "faults": faults})
-    return "\n".join(
+    return labelled(
         [
-            f"problem     {case.problem!r}",
-            f"lower       {bounds.lower}",
-            f"upper       {bounds.upper}",
-            f"bounds      {'proved' if bounds.proved else 'in floating point, not proved'}",
-            f"not unique  {', '.join(loose) or 'nothing'}",
-            f"check       {'; '.join(faults) or 'the stored solution is optimal at 1e-9'}",
+            ("problem", stated(case.problem)),
+            ("lower", bounds.lower),
+            ("upper", bounds.upper),
+            ("bounds", "proved" if bounds.proved else "in floating point, not proved"),
+            ("not unique", ", ".join(loose) or "nothing"),
+            ("check", "; ".join(faults) or "the stored solution is optimal at 1e-9"),
         ]
     )

@@ -59,8 +59,8 @@ def verify(
     from tubefit.problems.arrays import as_number
 
     models = list(dict.fromkeys(model or MODELS))
-    for name in set(models) - set(MODELS):
-        raise ValueError(f"--model must be one of {', '.join(MODELS)}, got {name!r}")
+    if unknown := set(models) - set(MODELS):
+        raise ValueError(f"--model must be one of {', '.join(MODELS)}, got {min(unknown)!r}")
     as_number("--tol", tol, high=1.0)
     as_number("--time-limit", time_limit)
     if file is None:

@@ -130,6 +130,6 @@ def _from_table(table: Table) -> tuple[dict[str, Any], list[str]]:
 
 def _full(table: Table, column: int) -> Any:
     values = table.numbers(column)
-    for row in np.flatnonzero(np.isnan(values))[:1]:
-        raise ValueError(f"{table.place(row, column)}: the coefficient is missing or NaN")
+    if len(missing := np.flatnonzero(np.isnan(values))):
+        raise ValueError(f"{table.place(missing[0], column)}: the coefficient is missing or NaN")
     return values

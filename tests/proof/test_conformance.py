@@ -55,12 +55,9 @@ def test_the_suite_is_small_proved_and_varied():
 
 def test_the_shipped_files_are_what_the_generator_makes():
     names = {f"{model}.{variant}": (model, variant) for model, variant in generate.names()}
-    assert set(NAMED) <= set(names)
+    assert set(NAMED) == set(names)
     for name, recipe in names.items():
         case = generate.case_for(*recipe)
-        if name not in NAMED:
-            assert case.recheck(), f"{name} is missing"
-            continue
         shipped = NAMED[name]
         assert (case.document.problem, case.tags) == (shipped.document.problem, shipped.tags)
         assert max(case.lower, shipped.lower) <= min(case.upper, shipped.upper)
@@ -111,6 +108,15 @@ def test_planted_bugs_fail(solver, tag):
     results = conformance.run(solver, with_a_tube[:3], time_limit=None)
     assert statuses(results) == ["wrong"] * 3
     assert not results
+
+
+def test_failures_of_one_kind_are_printed_together():
+    chosen = conformance.cases("ordinary", "nu-svr")
+    results = conformance.run(BUGS["rho for intercept"][0], chosen, time_limit=None)
+    assert {result.mistake for result in results.failures} == {"intercept-sign"}
+    assert str(results).startswith(f"{len(chosen)} wrong (intercept-sign)")
+    assert all(case.name in str(results) for case in chosen)
+    assert max(map(len, str(results).splitlines())) <= 80
 
 
 def test_an_answer_is_held_to_the_proved_bounds(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from samples import wavy
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
@@ -92,3 +93,10 @@ def test_linear_svr_is_judged_by_its_own_objective():
 def test_what_cannot_be_audited_is_named(fitted, rows, message):
     with pytest.raises((ValueError, TypeError), match=message):
         audit(fitted, rows, y)
+
+
+def test_a_transformed_target_is_judged_as_the_regressor_saw_it():
+    model = TransformedTargetRegressor(SVR(tol=1e-9), transformer=StandardScaler())
+    model.fit(X, 100 * y)
+    assert audit(model, X, 100 * y).verdict == "optimal"
+    assert audit(model, X, y).verdict == "not optimal"

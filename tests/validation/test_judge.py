@@ -1,5 +1,6 @@
 import json
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -225,7 +226,12 @@ def test_the_report_has_three_forms():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"coef": [0, 0]}, "coef has 2 entries"),
+        ({"coef": [0, 0]}, "coef has 2 entries.*not support vectors"),
+        ({"coef": [0] * 6}, "alpha and alpha_star"),
+        ({"coef": np.zeros((3, 2))}, "shape"),
+        ({"coef": [[0, 0], [0], 0]}, "real numbers"),
+        ({"coef": {"coef": [0, 0, 0], "bias": 1}}, "not 'bias'"),
+        ({"coef": SVR()}, "call audit"),
         ({"coef": [0, np.nan, 0]}, "coef contains NaN"),
         ({"coef": [0, 0, 0], "intercept": np.inf}, "intercept"),
         ({"coef": [0, 0, 0], "tol": 0}, "tol"),
@@ -235,3 +241,27 @@ def test_the_report_has_three_forms():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         check(TWINS, **arguments)
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda s, b: (s.coef, b),
+        lambda s, b: (list(s.coef), np.array([b]), s.epsilon),
+        lambda s, b: (s.coef[:, None], b),
+        lambda s, b: {"coef": s.coef[None], "intercept": b},
+        lambda s, b: SimpleNamespace(coef=s.coef, intercept=b),
+    ],
+)
+def test_an_answer_is_taken_as_solvers_return_it(shaped):
+    p = make("nu-svr", *wavy())
+    s = solve(p)
+    assert check(p, shaped(s, s.intercept)).verdict == "optimal"
+    assert check(p, shaped(s, s.intercept + 1)).diagnosis.mistake == "wrong-intercept"
+
+
+def test_rows_that_obey_their_conditions_are_not_blamed():
+    p = make("epsilon-svr", *wavy())
+    report = check(p, solve(problems.ELR(p.gram, p.y, **p.hyperparameters)).coef)
+    assert report.diagnosis.mistake == "missing-intercept"
+    assert "Worst rows" not in str(report)

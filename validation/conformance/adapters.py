@@ -27,10 +27,10 @@ def _libsvm_kernel(problem: Problem) -> tuple[Floats, dict[str, Any]]:
     match problem.kernel:
         case Linear():
             return problem.X, {"kernel": "linear"}
-        case Gaussian() | Polynomial() as kernel:
-            return problem.X, {"kernel": "rbf" if kernel.name == "gaussian" else "poly"} | vars(
-                kernel
-            )
+        case Gaussian():
+            return problem.X, {"kernel": "rbf", **vars(problem.kernel)}
+        case Polynomial():
+            return problem.X, {"kernel": "poly", **vars(problem.kernel)}
     return problem.gram.matrix(), {"kernel": "precomputed"}
 
 
@@ -108,7 +108,9 @@ def find_solver(name: str) -> Solver:
     try:
         found: Solver = pkgutil.resolve_name(name.replace(".py:", ":"))
     except Exception as error:
-        raise ValueError(f"cannot load the solver {name}: {error!r}") from error
+        raise ValueError(
+            f"cannot load the solver {name}: {type(error).__name__}: {error}"
+        ) from error
     if not callable(found):
         raise ValueError(f"the solver {name} is not a function, but a {type(found).__name__}")
     return found

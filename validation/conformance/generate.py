@@ -155,7 +155,7 @@ def case_for(model: str, variant: str) -> Case:
     observed = {
         "no-support-vector": not size.any(),
         "no-free-vector": size.any() and ((size == 0) | (size == case.problem.dual.bound)).all(),
-        "epsilon-zero": case.solution.epsilon == 0,
+        "epsilon-zero": case.solution.epsilon <= 1e-12 * np.ptp(case.problem.y),
         "non-unique": not (unique.coef and unique.intercept and unique.epsilon),
     }
     tags = [tag for tag in RECIPES[variant].tags.split() if tag not in observed]
@@ -181,14 +181,13 @@ def schema(name: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    made = {}
-    for model, variant in names():
-        case = case_for(model, variant)
+    made = {
+        SUITE / f"{model}.{variant}.json": case_for(model, variant) for model, variant in names()
+    }
+    for case in made.values():
         # A case is fair only if some answer in doubles is known to pass at the strictest level.
         if faults := case.recheck(LEVELS["strict"]):
-            print(f"left out {case.name}: {faults[0]}")
-        else:
-            made[SUITE / f"{case.name}.json"] = case
+            raise SystemExit(f"{case.name} cannot be shipped: {faults[0]}")
     SUITE.mkdir(parents=True, exist_ok=True)
     for path, case in made.items():
         case.save(path)

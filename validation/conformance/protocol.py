@@ -1,13 +1,14 @@
 """What a solver is sent, and what it sends back. Both are JSON, whatever the solver's language."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
-from tubefit.problems import Problem, Solution
+from tubefit.problems import Problem
 from tubefit.problems.storage import Document, Record, Vector, blaming
+from tubefit.validation.answer import named_parts
 from tubefit.validation.case import Case
 from tubefit.validation.case_format import ProblemRecord
 
@@ -68,15 +69,11 @@ def read_reply(content: bytes, problem: Problem) -> Reply:
 
 def call(solver: Solver, request: bytes) -> bytes:
     """Put a request to a Python solver, and give what it returns as JSON."""
+    problem = Request.model_validate_json(request).problem.build()
     try:
-        answer = solver(Request.model_validate_json(request).problem.build())
+        fields = named_parts(problem, solver(problem))
     except Unsupported as reason:
-        answer = {"unsupported": str(reason)}
-    if isinstance(answer, Solution):
-        answer = answer.coef, answer.intercept, answer.epsilon
-    if isinstance(answer, tuple) and len(answer) <= 3:
-        answer = dict(zip(("coef", "intercept", "epsilon"), answer, strict=False))
-    fields = answer if isinstance(answer, Mapping) else {"coef": answer}
+        fields = {"unsupported": str(reason)}
     try:
         return json.dumps({key: _plain(key, value) for key, value in fields.items()}).encode()
     except (TypeError, ValueError) as error:

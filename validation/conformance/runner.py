@@ -119,6 +119,7 @@ def grade(case: Case, content: bytes, tol: float, seconds: float = 0.0) -> Resul
         f"The error is {error:.1e}: objective {report.upper:.10g} for {float(case.upper):.10g}, "
         f"gap {report.gap:.1e}, infeasibility {report.infeasibility:.1e}."
     )
-    if diagnosis := check(*answer, tol=tol).diagnosis:
-        message += f" {diagnosis}"
-    return Result(case.name, "wrong", seconds, message, error)
+    diagnosis = check(*answer, tol=tol).diagnosis
+    if diagnosis is None:
+        return Result(case.name, "wrong", seconds, message, error)
+    return Result(case.name, "wrong", seconds, f"{message} {diagnosis}", error, diagnosis.mistake)

@@ -141,8 +141,8 @@ def _best_start(problem: Problem) -> Solution:
     from tubefit.formulations import reference
     from tubefit.solvers import solve
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Refining makes up for it.
+    # Refining makes up for a start that falls short.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         found = reference(problem)
         if found.converged:
             return found
