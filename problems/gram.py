@@ -11,6 +11,8 @@ from tubefit.problems import loops
 from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks, require_memory
 from tubefit.problems.kernels import FeatureKernel, Kernel, Precomputed
 
+MAX_PAIRWISE_ROWS = 250_000
+
 
 class Gram(ABC):
     """K for the rows of X. `norms` is the square root of its diagonal."""
@@ -70,6 +72,11 @@ class PairwiseGram(Gram):
     """Entries are computed from X when they are needed."""
 
     def __init__(self, kernel: Kernel, X: Floats) -> None:
+        if len(X) > MAX_PAIRWISE_ROWS:
+            raise ValueError(
+                f"a {kernel.name} kernel takes at most {MAX_PAIRWISE_ROWS:,} rows, got {len(X):,}: "
+                f"each pass would need {len(X) ** 2:.0e} entries; use an ELM or linear kernel"
+            )
         super().__init__(kernel, X, kernel.diagonal(X))
 
     def block(self, rows: Rows, columns: Rows) -> Floats:
@@ -100,7 +107,7 @@ class FeatureGram(Gram):
         if columns is rows:
             return left @ left.T
         if 2 * len(columns) > len(self):  # Cheaper than copying most of H.
-            return np.ascontiguousarray((self.H @ left.T)[columns].T)
+            return (left @ self.H.T).take(columns, axis=1)
         return left @ self.H.take(columns, axis=0).T
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:

@@ -255,6 +255,13 @@ class EpsilonWLSSVR(_FixedTube):
         return super().hyperparameters | {"weights": self.weights}
 
 
+def require_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise TypeError(
+            f"problem must be a model such as problems.NuSVR(X, y), got a {type(problem).__name__}"
+        )
+
+
 MODELS: dict[str, type[Problem]] = {
     model.name: model for model in (ELR, NuELR, EpsilonSVR, NuSVR, EpsilonLSSVR, EpsilonWLSSVR)
 }

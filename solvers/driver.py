@@ -10,20 +10,20 @@ from numpy.typing import ArrayLike
 
 from tubefit.problems.arrays import Floats, as_count, as_number, as_vector
 from tubefit.problems.gram import Gram
-from tubefit.problems.models import Problem
+from tubefit.problems.models import Problem, require_problem
 from tubefit.problems.solution import ConvergenceWarning, Solution, Status
 from tubefit.problems.threads import one_blas_thread
 from tubefit.solvers import strategy
 from tubefit.solvers.cache import for_solving
 from tubefit.solvers.run import Run, Stop
 from tubefit.solvers.smo import Smo
-from tubefit.solvers.textbook import Textbook
+from tubefit.solvers.textbook import textbook
 
 _METHODS: dict[str, Callable[[Run], None]] = {
     "auto": strategy.auto,
     "active-set": strategy.active_set,
     "smo": lambda run: Smo(run).solve(),
-    "textbook": lambda run: Textbook(run).solve(),
+    "textbook": textbook,
 }
 METHODS = tuple(_METHODS)
 DEFAULT_MEMORY = 1e9
@@ -48,8 +48,7 @@ def solve(
     the same rows, or coefficients. `memory` is the budget in bytes for kernel entries. With
     `trace`, the solution records every step.
     """
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be one of the models in tubefit.problems, got {problem!r}")
+    require_problem(problem)
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, got {method!r}")
     tol, memory = as_number("tol", tol, high=1.0), as_number("memory", memory)
@@ -87,10 +86,8 @@ def _run(run: Run, method: str) -> Status:
     if status == "optimal":
         return status
     with suppress(Stop):
-        run.offer(careful=status == "stalled")
-    if run.best[1].gap <= run.tol:
-        return "optimal"
-    return run.reason_for_stalling() if status == "stalled" else status
+        run.offer(careful=status in ("stalled", "precision"))
+    return "optimal" if run.best[1].gap <= run.tol else status
 
 
 def _feasible_start(problem: Problem, start: Solution | ArrayLike) -> Floats:

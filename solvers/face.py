@@ -80,7 +80,12 @@ class FaceSolver:
         return self._conjugate_gradients(lambda x: x @ K, ridge, inverse, right, n // 50)
 
     def _product(self, rows: Rows) -> Operator:
-        return lambda vectors: np.array([self.gram.dot(rows, x)[rows] for x in vectors])
+        """x -> K_FF x, without storing K_FF."""
+        gram = self.gram
+        if isinstance(gram, FeatureGram):
+            return lambda vectors: np.array([gram.dot(rows, x)[rows] for x in vectors])
+        pieces = [rows[piece] for piece in blocks(len(rows), len(rows))]
+        return lambda vectors: np.hstack([vectors @ gram.block(rows, piece) for piece in pieces])
 
     def _woodbury(self, factor: Floats, rows: Rows, ridge: Floats) -> Operator:
         """x -> (G G' + diag(ridge))^-1 x, where G is these rows of `factor`, never copied whole."""

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from tubefit.problems.arrays import EPS
+from tubefit.problems.certificate import certificate_from
 from tubefit.solvers.active_set import ActiveSet
 from tubefit.solvers.polish import polish
-from tubefit.solvers.run import Run
+from tubefit.solvers.run import Run, Stop
 from tubefit.solvers.textbook import Textbook
 
 _MAX_SINGLE_STEP_FACE = 500
@@ -12,7 +14,7 @@ _MAX_IDLE_STEPS = 200
 
 
 def finish(run: Run, method: ActiveSet) -> None:
-    """Raises Stop at a certificate or a limit; returns if no more progress can be made."""
+    """Always ends in Stop: at a certificate, at a limit, or where no more progress can be made."""
     _reduce_damping(run, method)
     run.offer(careful=True)
     polish(run)
@@ -24,6 +26,17 @@ def finish(run: Run, method: ActiveSet) -> None:
         Textbook(run).solve(max_steps=2000)
         run.offer(careful=True)
         polish(run)
+    raise Stop("precision" if _rounding_explains_gap(run) else "stalled")
+
+
+def _rounding_explains_gap(run: Run) -> bool:
+    """Whether rounding the best point to doubles could add half as much again to its gap."""
+    (coef, found), point = run.best, run.point
+    point.move_to(coef)
+    point.remeasure()
+    rounding = point.granularity + EPS * (abs(found.intercept) + run.spread)
+    blurred = certificate_from(run.problem, coef, point.fitted, 4 * rounding)
+    return blurred.gap >= 1.5 * found.least_gap
 
 
 def _reduce_damping(run: Run, method: ActiveSet) -> None:

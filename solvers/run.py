@@ -93,15 +93,6 @@ class Run:
             raise Stop("optimal")
         return found
 
-    def reason_for_stalling(self) -> Status:
-        """Precision gets the blame only if rounding the best point can explain its gap."""
-        (coef, found), point = self.best, self.point
-        point.move_to(coef)
-        point.remeasure()
-        rounding = point.granularity + EPS * (abs(found.intercept) + self.spread)
-        blurred = certificate_from(self.problem, coef, point.fitted, 4 * rounding)
-        return "precision" if blurred.gap >= 1.5 * found.least_gap else "stalled"
-
     def record(
         self,
         method: str,

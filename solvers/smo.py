@@ -17,8 +17,8 @@ _LONGEST_ROUND = 2e8  # Ctrl-C is heard between rounds.
 
 
 class Smo:
-    """`descent` is the steepest rate of descent before the last round, and `left` an estimate
-    of the steepest after it. Costs are rough nanoseconds.
+    """`descent` is the steepest rate of descent before the last round, and `left` the steepest
+    after it on its working set. Costs are rough nanoseconds.
     """
 
     def __init__(self, run: Run) -> None:
@@ -55,24 +55,22 @@ class Smo:
         if dual.budget is not None:
             slack = dual.budget - float(abs(point.coef).sum())
             slack *= slack > 8 * EPS * dual.budget
-        self.step_cost = (0.55 if len(rows) < _ROWS_IN_CACHE else 1.5) * len(rows) + 60
+        self.step_cost = (0.55 if len(rows) < _ROWS_IN_CACHE else 2.0) * len(rows) + 60
         limit = min(max_steps, _LONGEST_ROUND / self.step_cost, run.max_iter - run.iterations)
-        most = 1 if run.trace is not None else max(int(limit), 1)
-        stopping = enough, most, most
-        overhead = 3e4 if whole else 3e4 + len(rows) ** 2 + 0.2 * self.n_free * len(slope)
-        if not whole:  # The other rows go stale, so step only until the round has paid its way.
-            stopping = enough, int(0.5 * overhead / self.step_cost), min(most, 10 * len(rows))
+        # The other rows go stale, so a part is not solved far.
+        reduction, limit = (0.0, limit) if whole else (0.1, min(limit, 10 * len(rows)))
+        stopping = 1 if run.trace is not None else max(int(limit), 1), enough, reduction
         block = K, dual.ridge[rows], dual.bound[rows], dual.epsilon, dual.has_intercept, slack
         u = point.coef[rows]
         steps, self.descent, self.left, self.n_free = take_steps(*block, u, slope[rows], *stopping)
         if steps == 0:
             return True
-        if not whole:
-            self.left = max(self.left, self.descent / 10)
         moved = rows[u != point.coef[rows]] if run.trace is not None else None
         point.assign(rows, u)
         self.n_support = int(np.count_nonzero(point.coef))
-        self.cost += steps * self.step_cost + overhead
+        self.cost += steps * self.step_cost + 3e4
+        if not whole:
+            self.cost += len(rows) ** 2 + 0.2 * self.n_free * len(slope)
         if moved is not None:
             self._record(moved)
         run.spend(steps)

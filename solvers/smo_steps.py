@@ -84,13 +84,11 @@ def take_steps(
     slack: float,
     u: Floats,
     slope: Floats,
-    enough: float,
-    min_steps: int,
     max_steps: int,
+    enough: float,
+    reduction: float,
 ) -> tuple[int, float, float, int]:
-    """Update u and slope until no descent is steeper than `enough`, or for `max_steps`.
-
-    After `min_steps`, a descent a tenth as steep as the first is enough too.
+    """Update u and slope until no descent is steeper than `enough`, or `reduction` times the first.
 
     `slack` is the unspent budget. Returns the steps taken, the steepest descent at the start and at
     the end, and the number of free rows.
@@ -105,8 +103,7 @@ def take_steps(
         descent, first, second = _best_moves(slope, rows, epsilon, has_intercept, slack > 0)
         if steps == 0:
             at_start = descent
-        reduced = steps >= min_steps and descent <= at_start / 10
-        if descent <= enough or reduced or steps == max_steps:
+        if descent <= max(enough, reduction * at_start) or steps == max_steps:
             break
         i, grows = rows[first], first % 2 == 0
         up_i = 1.0 if first < GROW_DOWN else -1.0

@@ -33,6 +33,12 @@ class ColdStart:
         """Whether a sketch of low rank is good enough."""
         return self.sketch.grow(self.importance, (6 if self.dual.squared else 3) * self.n**0.5)
 
+    def expected_face(self) -> float:
+        """About how many rows will be free when the sketch has told all it can."""
+        self.sketch.grow(self.importance, self.n / 6)
+        unit = 1.0 if self.dual.squared else self.run.spread
+        return self.n * min(10 * float(self.sketch.left @ self.dual.cost) / (self.n * unit), 1.0)
+
     def begin(self) -> ActiveSet:
         gram = self.run.point.gram
         thin = isinstance(gram, FeatureGram) and gram.H.shape[1] < _FEW_FEATURES

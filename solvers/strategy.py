@@ -11,7 +11,7 @@ from tubefit.solvers.start import ColdStart
 
 _MANY_ROWS = 1500
 # Violations of (17), relative to the targets' spread.
-_FAR, _NEAR = 0.3, 2e-4
+_FAR, _NEAR = 0.3, 1e-3
 
 
 def active_set(run: Run) -> None:
@@ -39,7 +39,9 @@ def auto(run: Run) -> None:
     smo = Smo(run)
     _smo_while_it_pays(run, smo)
     if cold and smo.descent > _FAR * run.spread:
-        return finish(run, cold.begin())
+        _smo_while_it_pays(run, smo, alternative=3 * _face_cost(run, cold.expected_face()))
+        if smo.descent > _FAR * run.spread:
+            return finish(run, cold.begin())
     return active_set(run)
 
 
@@ -47,24 +49,36 @@ def _constant_may_fit(run: Run) -> bool:
     return run.spread <= 2 * run.problem.dual.epsilon
 
 
-def _smo_while_it_pays(run: Run, smo: Smo) -> None:
-    """Costs are rough nanoseconds, from counts and never from a clock, so runs repeat exactly."""
-    n = run.problem.n_samples
+def _face_cost(run: Run, free: float) -> float:
+    """Rough nanoseconds. Costs come from counts and never from a clock, so runs repeat exactly."""
+    return 4e4 + free * (free * (free * 7e-3 + 1) + 0.2 * run.problem.n_samples)
+
+
+def _smo_while_it_pays(run: Run, smo: Smo, alternative: float = 0.0) -> None:
+    """Run SMO while it costs less than the faces that it saves the active set.
+
+    Far from the optimum it gets a few steps for each support vector, and the price of the
+    `alternative`. Closer, each halving of the violation saves about one face. At the end two or
+    three faces finish the job, however many halvings are left.
+    """
+    debt, level = 0.0, run.spread
     while True:
-        free = smo.n_free
-        face_cost = 4e4 + free * (free * (free * 7e-3 + 1) + 0.2 * n)
-        # A few steps for each support vector, and once near, the price of a few faces.
-        allowed = 3.0 * (smo.n_support + 100)
-        if smo.left < _FAR * run.spread:
-            allowed += 4 * face_cost / smo.step_cost
-        if run.iterations >= allowed and smo.left >= _NEAR * run.spread:
+        face_cost = _face_cost(run, smo.n_free)
+        steps = 4.0 * (smo.n_support + 100) - run.iterations
+        if level > _FAR * run.spread:
+            debt, steps = 0.0, steps + alternative / smo.step_cost
+        elif level > _NEAR * run.spread:
+            steps = max(steps, (3 * face_cost - debt) / smo.step_cost)
+        else:
+            steps = (face_cost / 2 - debt) / smo.step_cost
+        if steps <= 0 or level <= run.settled:
             return
-        cost, left = smo.cost, min(smo.left, run.spread)
-        if smo.round(run.settled, max(allowed - run.iterations, 0) + 400):
+        before = smo.cost
+        if smo.round(run.settled, steps + 200):
             run.offer()
             return
-        if smo.left < _NEAR * run.spread:
-            digits_left = math.log10(max(smo.left / run.settled, 1.0))
-            digits_gained = math.log10(left / max(smo.left, run.settled))
-            if (smo.cost - cost) * digits_left > (2.5 * face_cost + 6e4) * digits_gained:
-                return
+        left = min(max(smo.left, run.settled), level)
+        saved = math.log2(level / left)
+        if left <= _NEAR * run.spread:
+            saved *= 2.5 / max(math.log2(level / run.settled), 1.0)
+        debt, level = max(debt + smo.cost - before - saved * face_cost, 0.0), left

@@ -14,6 +14,18 @@ from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.solvers.run import Run
 from tubefit.solvers.smo import Smo
 
+MAX_ROWS = 2000
+
+
+def textbook(run: Run) -> None:
+    """The textbook method alone."""
+    if run.problem.n_samples > MAX_ROWS:
+        raise ValueError(
+            f'method="textbook" takes at most {MAX_ROWS:,} rows, as it moves one at a time; '
+            f'use "active-set" for {run.problem.n_samples:,}'
+        )
+    Textbook(run).solve()
+
 
 class Textbook:
     """`signs` is +1 or -1 for a free row (alpha* or alpha is free) and 0 for a row at a bound."""
