@@ -1,4 +1,4 @@
-"""What an estimator adds to `solve`, and the search against GridSearchCV over scikit-learn.
+"""What an estimator adds to `solve`, the search against GridSearchCV, and pruning's updates.
 
 Run: TUBEFIT_DATA=... python benchmarks/estimators.py
 """
@@ -13,6 +13,7 @@ from sklearn import svm
 from sklearn.model_selection import GridSearchCV, KFold
 
 from tubefit import estimators, problems, solve
+from tubefit.solvers.pruning import stages
 
 # (data set, rows, largest C). scikit-learn's time grows with C, and bounds what two minutes hold.
 SEARCHES = (("bodyfat", 250, 1e3), ("housing", 500, 1e2), ("concrete", 1000, 1e1))
@@ -57,6 +58,21 @@ def searches(ratios: list[float]) -> Iterator[list[Any]]:
         yield [name, rows, f"{largest / 1e3:g} to {largest:g}", *seconds, ratios[-1], *scores]
 
 
+def prunings() -> Iterator[list[Any]]:
+    """Every stage through the updated factor, and then each stage's problem from nothing."""
+    for name in ("space_ga", "cpusmall"):
+        X, y = load(name, 2000)
+        for width in ("wide", "narrow"):
+            kernel = problems.Gaussian(gamma_of(X, width))
+            start = perf_counter()
+            found = list(stages(problems.EpsilonLSSVR(X, y, kernel=kernel, C=10, epsilon=0)))
+            middle = perf_counter()
+            for stage in found:
+                solve(stage.solution.problem)
+            updating, afresh = middle - start, perf_counter() - middle
+            yield [name, width, updating, afresh, afresh / updating]
+
+
 def main() -> None:
     print("## Estimators over `solve`, N = 2000 (target: under 10%)\n")
     print_table(["data", "model", "problem and solve, ms", "fit, ms", "added"], overheads())
@@ -65,6 +81,8 @@ def main() -> None:
     header = ["data", "rows", "C", "PathSearchCV, s", "GridSearchCV, s", "times faster"]
     print_table([*header, "our best R2", "their best R2"], searches(ratios))
     print(f"Geometric mean: {geometric_mean(ratios):.1f} times faster.")
+    print("\n## Pruning 2000 rows in 20 stages\n")
+    print_table(["data", "kernel", "updating, s", "solving each, s", "times faster"], prunings())
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from tubefit.problems import EpsilonLSSVR, Problem, Solution, certify
 from tubefit.problems.arrays import Floats, Rows, as_count, as_number, as_vector, require_memory
 from tubefit.problems.gram import FeatureGram
 from tubefit.problems.threads import one_blas_thread
+from tubefit.solvers.cholesky import factorise, substitute
 from tubefit.solvers.reweighting import Round, sample_size, weighted_problem
 
 
@@ -101,81 +102,107 @@ def stages(
     # Rounding first keeps the sum's last bits from deciding a half.
     count = max(1, round(round(step * remaining, 9)))
     fewest = as_count("min_samples", min_samples)
-    factor = None
+    factor, ranking = None, None
     while True:
         with one_blas_thread:
-            first, factor = _fit(problem, factor, tol)
-            fits = [first, _fit(weighted_problem(first), factor, tol)[0]] if weighted else [first]
+            first, factor = _fit(problem, factor, ranking, tol)
+            fits = [first]
+            if weighted:
+                fits.append(_fit(weighted_problem(first), factor, ranking, tol)[0])
         yield Stage(tuple(map(Round.of, fits)))
         remaining -= count
         if round(remaining, 9) < fewest:
             return
-        left = _discard(fits[-1].coef, problem.sample_weight, count * unit)
+        ranking = _least_first(fits[-1].coef, problem.sample_weight)
+        left = _discard(ranking, problem.sample_weight, count * unit)
         problem = problem.replace(sample_weight=left)
 
 
-def _discard(coef: Floats, sample_weight: Floats, amount: float) -> Floats:
-    """The weights left once `amount` is taken from the rows of least |u| per unit of weight."""
+def _least_first(coef: Floats, sample_weight: Floats) -> Rows:
+    """The rows that are kept, in order of |u| per unit of weight."""
     rows = np.flatnonzero(sample_weight)
-    rows = rows[np.argsort(abs(coef[rows]) / sample_weight[rows], kind="stable")]
+    return rows[np.argsort(abs(coef[rows]) / sample_weight[rows], kind="stable")]
+
+
+def _discard(rows: Rows, sample_weight: Floats, amount: float) -> Floats:
+    """The weights left once `amount` is taken from the first of `rows`."""
     beyond = sample_weight[rows].cumsum() - amount
-    left = np.zeros(len(coef))
+    left = np.zeros(len(sample_weight))
     left[rows] = np.where(beyond > 1e-12 * amount, np.minimum(beyond, sample_weight[rows]), 0.0)
     return left
 
 
 @dataclass(frozen=True)
 class _Factor:
-    """The Cholesky factor R'R = K + diag(ridge) on `rows`."""
+    """The Cholesky factor R'R = K + diag(ridge) on `rows`, in the upper triangle of R.
+
+    The rows likely to go first stand last, because a change leaves the rows above it as they are.
+    """
 
     R: Floats
     rows: Rows
     ridge: Floats
 
     @classmethod
-    def of(cls, problem: Problem) -> "_Factor | None":
+    def of(cls, problem: Problem, ranking: Rows) -> "_Factor | None":
         """None if the matrix is singular in doubles, or if few features make it the slow way."""
-        rows = np.flatnonzero(problem.cost)
+        rows = ranking[problem.cost[ranking] > 0][::-1].copy()
         if isinstance(problem.gram, FeatureGram) and len(rows) > 4 * problem.gram.H.shape[1]:
             return None
         require_memory(3 * 8 * len(rows) ** 2, f"pruning {len(rows):,} rows")
-        Q, ridge = problem.gram.block(rows, rows), problem.dual.ridge[rows]
-        Q.flat[:: len(rows) + 1] += ridge
-        R, failed = lapack.dpotrf(Q.T, overwrite_a=True)
-        return None if failed else cls(R, rows, ridge)
+        ridge = problem.dual.ridge[rows]
+        try:
+            return cls(factorise(problem.gram.block(rows, rows), ridge), rows, ridge)
+        except np.linalg.LinAlgError:
+            return None
 
     def updated(self, problem: Problem) -> "_Factor":
         """The factor for a problem in which rows have lost some or all of their cost.
 
         Without its dropped columns, R is a triangle plus the dropped rows, and a ridge that grew
         by d is one more row, sqrt(d) e_i. Orthogonal reflections fold k such rows into the triangle
-        in 2 k n^2 operations, with no loss of accuracy.
+        in 2 k n^2 operations, n counting from the first row changed, with no loss of accuracy.
         """
         stays = problem.cost[self.rows] > 0
         rows = self.rows[stays]
         ridge = problem.dual.ridge[rows]
         growth = ridge - self.ridge[stays]
         grown = np.flatnonzero(growth > 0)
-        spikes = np.zeros((len(grown), len(rows)))
-        spikes[np.arange(len(grown)), grown] = np.sqrt(growth[grown])
-        extra = np.vstack([self.R[~stays][:, stays], spikes])
-        if len(extra) == 0:
+        dropped = np.flatnonzero(~stays)
+        if len(grown) + len(dropped) == 0:
             return self
-        triangle = self.R.T[stays].compress(stays, axis=1).T
-        R = lapack.dtpqrt(0, min(32, len(rows)), triangle, extra, overwrite_a=True)[0]
+        first = min([*grown[:1], *dropped[:1]])
+        tail = first + np.flatnonzero(stays[first:])
+        R = np.empty((len(rows), len(rows)))
+        R[:first, :first], R[:first, first:] = self.R[:first, :first], self.R[:first, tail]
+        if len(tail):
+            spikes = np.zeros((len(grown), len(tail)))
+            spikes[np.arange(len(grown)), grown - first] = np.sqrt(growth[grown])
+            lost = np.where(dropped[:, None] < tail, self.R[dropped][:, tail], 0.0)
+            corner, extra = self.R[tail].take(tail, axis=1), np.vstack([lost, spikes])
+            R[first:, first:] = lapack.dtpqrt(0, min(32, len(tail)), corner, extra)[0]
         return _Factor(R, rows, ridge)
 
     def solve(self, right: Floats, total: float) -> Floats:
         """u such that (K + diag(ridge)) u + b = right for some b, and sum u = total."""
-        sides = np.column_stack([right - right.mean(), np.ones(len(right))])
-        u, shift = lapack.dpotrs(self.R, sides)[0].T
+        sides = np.array([right - right.mean(), np.ones(len(right))])
+        substitute(self.R, sides)
+        u, shift = sides
         return np.asarray(u - shift * ((u.sum() - total) / shift.sum()))
 
 
-def _fit(problem: Problem, factor: _Factor | None, tol: float) -> tuple[Solution, _Factor | None]:
-    """Solve through the updated factor and refine; `solve` finishes what that cannot certify."""
+def _fit(
+    problem: Problem, factor: _Factor | None, ranking: Rows | None, tol: float
+) -> tuple[Solution, _Factor | None]:
+    """Solve through the updated factor and refine; `solve` finishes what that cannot certify.
+
+    It also does the first stage, which gives the `ranking` that orders the factor.
+    """
     start = time.perf_counter()
-    factor = _Factor.of(problem) if factor is None else factor.updated(problem)
+    if factor is not None:
+        factor = factor.updated(problem)
+    elif ranking is not None:
+        factor = _Factor.of(problem, ranking)
     if factor is None:
         return solvers.solve(problem, tol=tol), None
     coef, rows = np.zeros(problem.n_samples), factor.rows

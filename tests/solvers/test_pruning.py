@@ -52,8 +52,11 @@ def test_the_matrix_is_factorised_once_and_updates_need_no_refinement(monkeypatc
     calls, factorise = [], lapack.dpotrf
     monkeypatch.setattr(lapack, "dpotrf", lambda *a, **k: calls.append(1) or factorise(*a, **k))
     problem = lssvr(*wavy(100), sample_weight=1 + np.arange(100) % 3)
-    fits = [fit.solution for stage in stages(problem, weighted=weighted) for fit in stage.rounds]
-    assert len(fits) == (40 if weighted else 20)
+    later = stages(problem, weighted=weighted)
+    next(later)  # The first stage only ranks the rows.
+    calls.clear()
+    fits = [fit.solution for stage in later for fit in stage.rounds]
+    assert len(fits) == (38 if weighted else 19)
     assert len(calls) == 1
     assert {(fit.method, fit.iterations) for fit in fits} == {("cholesky", 1)}
 
