@@ -35,6 +35,7 @@ def explain(
     from tubefit import lessons
     from tubefit.lessons.derivations import MODELS
 
+    topic = topic.lower()  # The lessons themselves write nu-ELR.
     if topic not in (*MODELS, "errata"):
         raise ValueError(f"MODEL must be one of {', '.join(MODELS)} or errata, got {topic!r}")
     if latex + markdown + verify + (html is not None) > 1:

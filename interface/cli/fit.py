@@ -1,7 +1,6 @@
 """`tubefit fit`"""
 
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,11 +13,14 @@ from tubefit.cli.options import (
     Estimator,
     Json,
     ModelOptions,
+    Picture,
+    Scale,
     grouped,
     note,
     progress,
     require_picture,
     require_safe_outputs,
+    save_picture,
 )
 
 if TYPE_CHECKING:
@@ -33,19 +35,17 @@ def fit(
     model: Estimator = "nu-elr",
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
     test: Annotated[Path | None, Option(help="Report the RMSE on this data file too.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw the fit in a .png, .svg or .pdf file.")] = None,
-    scale: Annotated[
-        bool, Option("--scale/--no-scale", help="Scale inputs to [0, 1]; standardise the target.")
-    ] = True,
+    plot: Picture = None,
+    scale: Scale = True,
     as_json: Json = False,
     data: DataOptions,
     settings: ModelOptions,
 ) -> None:
     """Fit a model to a data file, and save it for `tubefit predict`.
 
-    Epsilon, errors and predictions are in the target's own units. C and gamma apply to the scaled
-    data, so that changing a column's units changes nothing. If no C is given, a quick
-    look at the data chooses it, and gamma; `tubefit tune` searches thoroughly.
+    C, epsilon, errors and predictions refer to the target in its own units, and gamma to the scaled
+    inputs. If no C is given, a quick look at the data chooses it, and gamma or the activation;
+    `tubefit tune` searches thoroughly. Scaling also centres the target.
     """
     require_safe_outputs([output, plot], [file, test])
     require_picture(plot)
@@ -61,14 +61,8 @@ def fit(
         datasets["test"] = dataset.encoding.apply(data.read(test), data.missing)
         note(*datasets["test"].notes)
 
-    is_open = not settings.kernel and settings.given().keys() <= {"nu", "epsilon"}
-    if (
-        model in ("elr", "nu-elr")
-        and is_open
-        and defaults.is_too_smooth(settings.make_kernel(model), dataset)
-    ):
-        note("the elm kernel is too smooth for this data, so the gaussian is used; see --kernel")
-        settings = replace(settings, kernel="gaussian")
+    if settings.C is None and settings.total_C is None:
+        settings = settings.with_activation_for(model, dataset)
     make_kernel = partial(settings.make_kernel, model)
     with progress(f"Fitting {model}", None):
         chosen = defaults.suggest(model, dataset, make_kernel, settings.given()) | settings.given()
@@ -83,7 +77,7 @@ def fit(
     if plot:
         from tubefit.files.plot import plot_fit
 
-        plot_fit(plot, fitted, datasets, report["epsilon"])
+        save_picture(plot, plot_fit(fitted, datasets, report["epsilon"]))
 
 
 def _report(model: "Model", estimator: Any, datasets: dict[str, "Dataset"]) -> dict[str, Any]:

@@ -15,25 +15,36 @@ import inspect
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from tubefit.files.encoding import Dataset
     from tubefit.files.table import Table
     from tubefit.problems import Kernel, Problem
+
+
+def _model_option(names: Any) -> Any:
+    """The choices go in the help text, which is wrapped, as the option's own line is not."""
+    return Option("--model", metavar="NAME", help=f"One of {', '.join(get_args(names))}.")
+
 
 _FILE_HELP = "CSV, TSV, ARFF or LIBSVM data; - is standard input."
 DataFile = Annotated[Path, Argument(metavar="FILE", help=_FILE_HELP)]
 OptionalDataFile = Annotated[Path | None, Argument(metavar="[FILE]", help=_FILE_HELP)]
 ModelName = Literal["elr", "nu-elr", "epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr"]
 EstimatorName = Literal[ModelName, "elm", "lssvr", "wlssvr", "plssvr", "wplssvr"]
-Model = Annotated[ModelName, Option("--model", help="The model.")]
-Estimator = Annotated[EstimatorName, Option("--model", help="The model.")]
+Model = Annotated[ModelName, _model_option(ModelName)]
+Estimator = Annotated[EstimatorName, _model_option(EstimatorName)]
 Scale = Annotated[bool, Option("--scale/--no-scale", help="Scale each input to [0, 1].")]
+Picture = Annotated[
+    Path | None, Option("--plot", metavar="FILE", help="Draw the result in a .png, .svg or .pdf.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -159,6 +170,18 @@ class KernelOptions:
         kind = KERNELS[self.kernel_name(model)]
         return kind(**_taken_by(kind, defaults | self.given()))
 
+    def with_activation_for(self, model: str, dataset: "Dataset") -> Self:
+        """These options, with the activation chosen from the data if it was left open."""
+        from tubefit.files.defaults import needs_steps
+        from tubefit.problems import RandomFeatures
+
+        kernel = self.make_kernel(model)
+        is_open = model != "elm" and self.activation is None
+        if is_open and isinstance(kernel, RandomFeatures) and needs_steps(kernel, dataset):
+            note("sigmoid nodes are too smooth for this data, so the activation is hardlim")
+            return replace(self, activation="hardlim")
+        return self
+
     def require_unscaled_precomputed(self, scaled: bool) -> None:
         if self.kernel == "precomputed" and scaled:
             raise ValueError("a precomputed kernel must not be scaled: add --no-scale")
@@ -183,7 +206,10 @@ class ModelOptions(KernelOptions):
     """A kernel and one value of each hyperparameter."""
 
     gamma: Annotated[float | None, Option(help="gaussian and polynomial kernels: gamma.")] = None
-    C: Annotated[float | None, Option("--C", "-C", help="The cost per sample.")] = None
+    C: Annotated[
+        float | None,
+        Option("--C", "-C", help="The cost per sample, with the target in its own units."),
+    ] = None
     total_C: Annotated[
         float | None, Option("--total-C", help="nu models: the cost of all samples, N times C.")
     ] = None
@@ -256,6 +282,13 @@ def require_picture(path: Path | None) -> None:
         require_extra("plots", "matplotlib")
         if path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"--plot must name a .png, .svg or .pdf file, got {path}")
+
+
+def save_picture(path: Path, figure: "Figure") -> None:
+    from tubefit.problems.storage import write_atomically
+
+    with write_atomically(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
 
 
 def note(*messages: str) -> None:

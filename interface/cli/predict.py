@@ -20,17 +20,28 @@ def predict(
     """Print a CSV with one prediction for each row of a data file.
 
     Columns are matched by name, and the others are ignored. With --missing drop, a row that has a
-    missing cell or an unseen category gets an empty prediction.
+    missing cell or an unseen category gets an empty prediction. Empty rows are skipped, but with
+    --missing drop or fill they get an empty prediction too, to keep the lines level with a sheet's.
     """
+    import numpy as np
+
     from tubefit.files.model import load_model
     from tubefit.problems.storage import write_atomically
 
     require_safe_outputs([output], [model, file])
     fitted, table = load_model(model), reading.read(file)
-    values = fitted.predict(table, missing=reading.missing).tolist()
+    values = fitted.predict(table, missing=reading.missing)
     note(*table.notes)
+    if table.empty_lines and table.lines is not None:
+        if reading.missing == "refuse":
+            note(
+                f"{table.source}: empty rows skipped: {len(table.empty_lines):,}, the first at "
+                f"line {table.empty_lines[0]}; --missing drop gives each an empty prediction"
+            )
+        else:
+            values = np.insert(values, table.lines.searchsorted(table.empty_lines), np.nan)
     # Quoted, because CSV readers skip an empty line and would shift the rows after it.
-    cells = ['""' if math.isnan(value) else repr(value) for value in values]
+    cells = ['""' if math.isnan(value) else repr(value) for value in values.tolist()]
     text = "\n".join(["prediction", *cells, ""])
     if output:
         with write_atomically(output) as out:

@@ -15,11 +15,13 @@ from tubefit.cli.options import (
     Estimator,
     Json,
     KernelOptions,
+    Picture,
     grouped,
     note,
     progress,
     require_picture,
     require_safe_outputs,
+    save_picture,
 )
 
 if TYPE_CHECKING:
@@ -52,12 +54,10 @@ def tune(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Save the best model, fitted to all rows.")
     ] = None,
-    plot: Annotated[
-        Path | None, Option(help="Draw a heat map in a .png, .svg or .pdf file.")
-    ] = None,
+    plot: Picture = None,
     top: Annotated[int, Option(min=1, help="How many candidates the table shows.")] = 10,
     scale: Annotated[
-        bool, Option("--scale/--no-scale", help="Scale inputs and target, inside each fold.")
+        bool, Option("--scale/--no-scale", help="Scale the inputs, inside each fold.")
     ] = True,
     as_json: Json = False,
     data: DataOptions,
@@ -68,9 +68,8 @@ def tune(
     VALUES is a list such as 0.1,1,10 or a range LOW:HIGH:COUNT, which is geometric for C and gamma.
     A parameter that is not given gets a default grid. Values mean what they do in `tubefit fit`.
     """
-    from tubefit.estimators import tuning
+    from tubefit.files import tuning
     from tubefit.files.training import train
-    from tubefit.problems.storage import write_atomically
 
     require_safe_outputs([output, plot], [file])
     require_picture(plot)
@@ -83,14 +82,16 @@ def tune(
     lists = {"C": C, "nu": nu, "epsilon": epsilon, "gamma": gamma}
     given = {name: _values(name, texts) for name, texts in lists.items() if texts}
     dataset, kernel = data.load(file, scale=scale), settings.kernel_name(model)
-    grid = tuning.default_grid(model, kernel, dataset)
+    if not C:
+        settings = settings.with_activation_for(model, dataset)
+    make_kernel = partial(settings.make_kernel, model)
+    grid = tuning.default_grid(model, make_kernel(), dataset)
     for name in given.keys() - grid.keys():
         raise ValueError(f"--{name} does not apply to {model} with the {kernel} kernel")
     if model == "elm" and settings.hidden is not None:
         given["n_hidden"] = [settings.hidden]
     grid |= given
 
-    make_kernel = partial(settings.make_kernel, model)
     with progress(f"Tuning {model}", folds * math.prod(map(len, grid.values()))) as advance:
         table, position = tuning.cross_validate(
             model,
@@ -108,13 +109,16 @@ def tune(
     if as_json:
         results = table.astype(object).where(table.abs() < math.inf, None).to_dict("records")
         summary = {"model": model, "kernel": kernel, "target": target, "folds": folds}
-        summary |= {"best": best, "rmse": results[position]["rmse"], "results": results}
+        summary |= settings.given() | {
+            "best": best,
+            "rmse": results[position]["rmse"],
+            "results": results,
+        }
         print(json.dumps(summary, indent=2, allow_nan=False))
     else:
         print(f"{model} for {target!r}: {len(dataset.y):,} rows in {folds} folds\n")
         print(_as_text(table, list(grid), top))
-        flags = (f"--{name.removeprefix('n_')} {value:.15g}" for name, value in best.items())
-        print("\nbest:", *flags)
+        print("\nbest:", _as_flags(settings.given() | best))
     for name, values in grid.items():
         if name != "nu" and len(values) > 2 and best[name] in (values[0], values[-1]):
             note(f"the best {name} is at an end of its range; one beyond it may do better")
@@ -126,9 +130,7 @@ def tune(
         from tubefit.estimators.heat_map import heat_map
 
         label = f"cross-validated RMSE of {target}"
-        figure = heat_map(table[list(grid)], table["rmse"], label, best=position)
-        with write_atomically(plot) as picture:
-            figure.savefig(picture, format=plot.suffix[1:].lower(), dpi=150)
+        save_picture(plot, heat_map(table[list(grid)], table["rmse"], label, best=position))
 
 
 def _values(name: str, texts: list[str]) -> list[float]:
@@ -160,10 +162,18 @@ def _values(name: str, texts: list[str]) -> list[float]:
     return sorted(values)
 
 
+def _as_flags(options: dict[str, float | str]) -> str:
+    """The options as `tubefit fit` takes them."""
+    return " ".join(
+        f"--{name.removeprefix('n_')} {value if isinstance(value, str) else format(value, '.15g')}"
+        for name, value in options.items()
+    )
+
+
 def _as_text(table: "pd.DataFrame", parameters: list[str], top: int) -> str:
     ranked = table.sort_values("rank", kind="stable").head(top).dropna(axis=1, how="all")
     headings = {"n_hidden": "hidden", "rmse": "RMSE", "rmse_sd": "sd", "gap": "gap"}
-    formats = dict.fromkeys([*parameters, "rmse"], ".6g") | {"rmse_sd": ".3g", "gap": ".0e"}
+    formats = dict.fromkeys([*parameters, "rmse"], ".6g") | {"rmse_sd": ".6g", "gap": ".0e"}
     columns = {
         headings.get(name, name): ranked[name].map(f"{{:{style}}}".format)
         for name, style in formats.items()

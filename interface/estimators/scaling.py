@@ -19,7 +19,7 @@ def standardisation(y: Floats, sample_weight: Floats | None) -> tuple[float, flo
 
 
 class Scaled(Regressor):
-    """Fits `estimator` to inputs in [0, 1] and a standardised target, as `tubefit fit` does.
+    """Fits `estimator` to inputs in [0, 1] and a standardised target.
 
     Predictions and the estimator's `epsilon` are in the target's own units. The fitted
     `estimator_` works in the scaled ones: its target is (y - `offset_`) / `scale_`.
@@ -40,11 +40,14 @@ class Scaled(Regressor):
         X, y = self._training_data(X, y)
         X = as_array("X", X, ndim=2)
         y, weights = as_vector("y", y, len(X)), as_weights("sample_weight", sample_weight, len(X))
-        self.low_, self.span_ = X[weights > 0].min(axis=0), np.ptp(X[weights > 0], axis=0)
-        self.offset_, self.scale_ = standardisation(y, weights)
+        self._learn_scaling(X, y, weights)
         inner = clone(self.estimator)._in_units_of(self.scale_)
         self.estimator_ = inner.fit(self._unit(X), (y - self.offset_) / self.scale_, weights)
         return self
+
+    def _learn_scaling(self, X: Floats, y: Floats, weights: Floats) -> None:
+        self.low_, self.span_ = X[weights > 0].min(axis=0), np.ptp(X[weights > 0], axis=0)
+        self.offset_, self.scale_ = standardisation(y, weights)
 
     def _predict(self, X: Any) -> Floats:
         inner = self.estimator_.predict(self._unit(as_array("X", X, ndim=2)))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -15,6 +16,11 @@ from tubefit.problems.arrays import LARGEST, Floats, Rows
 
 Kind = Literal["number", "date", "nominal"]
 TEXT = np.dtypes.StringDType()
+
+
+def positions(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [str(n + 1) for n in range(count)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,10 @@ class Table:
     declared: dict[int, Kind] = field(default_factory=dict)
     """The kinds that the file itself gives its columns."""
     notes: list[str] = field(default_factory=list)
+    empty_lines: Sequence[int] = ()
+    """The lines of the empty rows that were skipped between rows of data."""
+    spelling: Callable[[int], NDArray[Any]] | None = None
+    """Gives the text of a column that was read straight into doubles: as a label, 01 is not 1."""
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -91,7 +101,7 @@ class Table:
         return "nominal"
 
     def labels(self, column: int) -> list[str]:
-        values = self.columns[column]
+        values = self.spelling(column) if self.spelling else self.columns[column]
         if values.dtype == TEXT:
             return list(values.tolist())
         return [

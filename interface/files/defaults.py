@@ -1,13 +1,14 @@
 """Hyperparameters for a user who gave none, from a quick look at a sample of the rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from tubefit.files.encoding import Dataset
-from tubefit.files.training import default_gamma, target_scaling
+from tubefit.files.training import cost_unit, default_gamma, target_scaling
 from tubefit.problems import Gaussian, Kernel, Precomputed, RandomFeatures
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.threads import one_blas_thread
@@ -60,20 +61,24 @@ def suggest(
                         continue
                 trials.append((error * _PRICE_OF_A_STEP ** (i + j), cost, factor * gamma))
     _, cost, gamma = min(trials)
+    cost = float(f"{cost * cost_unit(name, target_scaling(dataset)[1]):.6g}")
     return {"C": cost, "gamma": gamma if "gamma" in given else float(f"{gamma:.3g}")}
 
 
-def is_too_smooth(kernel: Kernel, dataset: Dataset) -> bool:
-    """Whether a Gaussian kernel halves this one's error, as it does a sigmoid layer's on sinc."""
-    sample, gamma = _sample(dataset), default_gamma("gaussian", dataset)
+def needs_steps(kernel: RandomFeatures, dataset: Dataset) -> bool:
+    """Whether the hardlim activation halves this layer's error.
+
+    Sigmoids of inputs in [0, 1] are nearly straight, and cannot follow a curve that turns often.
+    """
+    sample = _sample(dataset)
 
     def least_error(kernel: Kernel) -> float:
         return min(error for _, error in _errors(sample, kernel))
 
     with one_blas_thread:
-        # A fit that is already close needs no rescue.
         error = least_error(kernel)
-        return error > 0.2 and any(least_error(Gaussian(f * gamma)) < error / 2 for f in _SHARPNESS)
+        # A fit that is already close needs no rescue.
+        return error > 0.2 and least_error(replace(kernel, activation="hardlim")) < error / 2
 
 
 def _sample(dataset: Dataset) -> _Sample:
@@ -95,10 +100,11 @@ def _errors(sample: _Sample, kernel: Kernel) -> list[tuple[float, float]]:
     if not np.isfinite(K).all():
         raise ValueError(f"the {kernel.name} kernel overflows on this data")
     spectrum, basis = linalg.eigh(K, driver="evd", check_finite=False)
-    costs = [cost for cost in _COSTS if cost * spectrum[-1] / sample.share < _STIFFEST] or _COSTS[
-        :1
+    costs = [cost for cost in _COSTS if cost * spectrum[-1] / sample.share < _STIFFEST]
+    return [
+        (cost, _left_out(sample, basis, 1 / (1 + cost * spectrum.clip(0))))
+        for cost in costs or _COSTS[:1]
     ]
-    return [(c, _left_out(sample, basis, 1 / (1 + c * spectrum.clip(0)))) for c in costs]
 
 
 def _best_size(sample: _Sample, make_kernel: Callable[..., Kernel]) -> int:

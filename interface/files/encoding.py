@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Annotated, Self
 
 import numpy as np
@@ -34,6 +35,12 @@ class Encoding(Record):
     @property
     def width(self) -> int:
         return sum(each.width for each in self.inputs)
+
+    @property
+    def spans(self) -> list[slice]:
+        """The columns of X that each input takes."""
+        edges = accumulate((each.width for each in self.inputs), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(edges)]
 
     def transform(self, table: Table, missing: Missing = "refuse") -> tuple[Floats, Rows]:
         """The inputs of a table that need not have the target, and the rows they come from."""
@@ -101,10 +108,9 @@ class Encoding(Record):
 
     def _matrix(self, values: Sequence[Floats], rows: Rows) -> Floats:
         require_memory(16 * len(rows) * self.width, f"{len(rows):,} rows of {self.width:,} inputs")
-        X, start = np.zeros((len(rows), self.width)), 0
-        for each, column in zip(self.inputs, values, strict=True):
-            each.write(column[rows], X[:, start : start + each.width])
-            start += each.width
+        X = np.zeros((len(rows), self.width))
+        for each, column, span in zip(self.inputs, values, self.spans, strict=True):
+            each.write(column[rows], X[:, span])
         return X
 
 
@@ -120,6 +126,8 @@ class Dataset:
     """The table's rows that were kept."""
     notes: list[str]
     """What was left out or filled in."""
+    gaps: Sequence[Rows] = ()
+    """For each of the encoding's inputs, the rows of X in which it was filled in."""
 
 
 def encode(
@@ -169,7 +177,8 @@ def encode(
     )
     notes += _gap_notes(table, columns, rows)
     X = encoding._matrix(columns, rows)
-    return Dataset(X, values[aim][rows], weight if weighing else None, encoding, rows, notes)
+    gaps = [np.flatnonzero(np.isnan(column[rows])) for column in columns]
+    return Dataset(X, values[aim][rows], weight if weighing else None, encoding, rows, notes, gaps)
 
 
 def _usable_rows(

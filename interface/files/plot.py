@@ -1,17 +1,14 @@
 """A picture of a fitted model."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from tubefit.files.encoding import Dataset
 from tubefit.files.inputs import Quantity
 from tubefit.files.model import Model
-from tubefit.problems.storage import write_atomically
 
 
-def plot_fit(path: Path, model: Model, datasets: dict[str, Dataset], epsilon: float | None) -> None:
+def plot_fit(model: Model, datasets: dict[str, Dataset], epsilon: float | None) -> Figure:
     """The curve and its tube if there is one numeric input; else the target against predictions."""
     figure = Figure(figsize=(7, 5), layout="constrained")
     axes = figure.subplots()
@@ -19,13 +16,9 @@ def plot_fit(path: Path, model: Model, datasets: dict[str, Dataset], epsilon: fl
     if model.encoding.width == 1 and isinstance(first, Quantity):
         every = np.concatenate([dataset.X for dataset in datasets.values()])
         grid = np.linspace(every.min(), every.max(), 400)
-        line, curve, label = (
-            first.low + first.span * grid,
-            model.evaluate(grid[:, None]),
-            first.name,
-        )
+        line, curve = first.low + first.span * grid, model.evaluate(grid[:, None])
         places = [first.low + first.span * dataset.X[:, 0] for dataset in datasets.values()]
-        label += " (days since 1970)" if first.kind == "date" else ""
+        label = f"{first.name} (days since 1970)" if first.kind == "date" else first.name
     else:
         places = [model.evaluate(dataset.X) for dataset in datasets.values()]
         line = curve = np.array([min(map(np.min, places)), max(map(np.max, places))])
@@ -40,5 +33,4 @@ def plot_fit(path: Path, model: Model, datasets: dict[str, Dataset], epsilon: fl
     axes.set_xlabel(label, parse_math=False)
     axes.set_ylabel(target, parse_math=False)
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    with write_atomically(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+    return figure

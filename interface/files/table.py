@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tubefit.files.cells import quoted
-from tubefit.files.columns import TEXT, Kind, Table
+from tubefit.files.columns import TEXT, Kind, Table, positions
 from tubefit.files.delimited import MOST_COLUMNS, gather, read_delimited, records
 from tubefit.files.text import name_of, read_text
 from tubefit.problems.arrays import require_memory
@@ -62,14 +62,10 @@ def table_of(data: Any, source: str = "the data") -> Table:
         raise ValueError(f"{source} is empty")
     return Table(
         source,
-        [str(name).strip() for name in names] if named else _positions(len(columns)),
+        [str(name).strip() for name in names] if named else positions(len(columns)),
         [_as_column(np.asarray(column)) for column in columns],
         named=named,
     )
-
-
-def _positions(count: int) -> list[str]:
-    return [str(n + 1) for n in range(count)]
 
 
 def _as_column(values: Any) -> Any:
@@ -103,7 +99,7 @@ def _read_arff(text: str, source: str) -> Table:
         raise ValueError(f"{source} is sparse ARFF: save it as plain ARFF, CSV or LIBSVM data")
     quote = re.search("['\"]", body)
     separator = "," if "," in body else " "
-    dialect = {"quotechar": quote[0] if quote else "'", "escapechar": "\\"}
+    dialect: dict[str, Any] = {"quotechar": quote[0] if quote else "'", "escapechar": "\\"}
     grid, places = gather(
         records(body, source, separator, len(head) + 1, **dialect), len(names), source
     )

@@ -10,7 +10,7 @@ from tubefit.estimators.scaling import standardisation
 from tubefit.files.encoding import Dataset
 from tubefit.files.model import Model
 from tubefit.problems import Kernel
-from tubefit.problems.arrays import as_number
+from tubefit.problems.arrays import LARGEST, as_number
 
 _TUBE = ("C", "total_C", "nu", "epsilon")
 
@@ -19,6 +19,11 @@ def hyperparameters_of(name: str) -> list[str]:
     """Which of C, total_C, nu and epsilon the model takes."""
     taken = {*MODELS[name]().get_params(), *(["total_C"] if name.startswith("nu-") else [])}
     return [key for key in _TUBE if key in taken]
+
+
+def cost_unit(name: str, unit: float) -> float:
+    """The factor on C when the target is multiplied by `unit`. A squared loss's C has no units."""
+    return 1.0 if "lssvr" in name else unit
 
 
 def target_scaling(dataset: Dataset) -> tuple[float, float]:
@@ -40,22 +45,22 @@ def default_gamma(kernel: str, dataset: Dataset) -> float:
 def train(name: str, dataset: Dataset, kernel: Kernel, **given: float) -> tuple[Model, Any]:
     """The model that can be saved, and the estimator, which saw the standardised target.
 
-    Of the hyperparameters `given`, epsilon is in the target's own units, while C is the cost of an
-    error of one standard deviation.
+    The hyperparameters `given` refer to the target in its own units, as they do in a Problem.
     """
     offset, scale = target_scaling(dataset)
-    arguments: dict[str, Any] = dict(given)
     if "total_C" in given:
         if "C" in given:
             raise ValueError("give C or total_C, not both")
         count = len(dataset.y) if dataset.sample_weight is None else dataset.sample_weight.sum()
-        arguments["C"] = as_number("total_C", arguments.pop("total_C")) / float(count)
-    if "epsilon" in given:
-        arguments["epsilon"] = as_number("epsilon", given["epsilon"], closed=True) / scale
-    estimator = MODELS[name](**arguments, **kernel_arguments(name, kernel))
+        given["C"] = as_number("total_C", given.pop("total_C")) / float(count)
+    estimator = MODELS[name](**kernel_arguments(name, kernel))
+    parameters = {}
+    for key, unit in {"C": cost_unit(name, scale), "nu": 1.0, "epsilon": scale}.items():
+        if key in given:
+            high = 1.0 if key == "nu" else LARGEST
+            parameters[key] = as_number(key, given[key], high=high, closed=key == "epsilon")
+            estimator.set_params(**{key: parameters[key] / unit})
+        elif hasattr(estimator, key):
+            parameters[key] = getattr(estimator, key) * unit
     estimator.fit(dataset.X, (dataset.y - offset) / scale, sample_weight=dataset.sample_weight)
-    used = estimator.get_params()
-    parameters = {key: float(used[key]) for key in _TUBE if used.get(key) is not None}
-    if "epsilon" in parameters:
-        parameters["epsilon"] = given.get("epsilon", scale * parameters["epsilon"])
     return Model(name, parameters, dataset.encoding, estimator.predictor_, offset, scale), estimator

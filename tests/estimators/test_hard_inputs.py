@@ -16,8 +16,6 @@ def sinc(n):
     return x[:, None], np.sinc(x / np.pi)
 
 
-# Rounding u to doubles alone leaves a gap of about 1e-9 here, so the fit may say that it is short.
-@pytest.mark.filterwarnings("ignore:.*limit of double precision")
 def test_large_inputs_with_a_linear_kernel():
     fitted = NuSVR(kernel="linear").fit(1e4 * X, t)
     assert fitted.objective_ == pytest.approx(8.873052, abs=1e-6)

@@ -5,16 +5,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import wavy
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from tubefit.estimators import MODELS, NuSVR
 
 X, y = wavy(40)
 X, y = X * [1, 1e3, 1e-3], 500 + 100 * y
-SMALL = ("--model", "nu-svr", "--C", "0.3,3", "--nu", "0.2,0.7", "--gamma", "0.5,2", "--folds", 3)
+SMALL = ("--model", "nu-svr", "--C", "30,300", "--nu", "0.2,0.7", "--gamma", "0.5,2", "--folds", 3)
 
 
 def table(path, X=X, y=y, **more):
@@ -35,9 +36,9 @@ def result(run):
 def test_it_equals_grid_search_with_scaling_inside_each_fold(cli, data):
     found = result(cli("tune", data, *SMALL, "--json"))
     scaled = TransformedTargetRegressor(
-        make_pipeline(MinMaxScaler(), NuSVR()), transformer=StandardScaler()
+        make_pipeline(MinMaxScaler(), NuSVR()), transformer=StandardScaler(with_std=False)
     )
-    grid = {"C": [0.3, 3], "nu": [0.2, 0.7], "gamma": [0.5, 2]}
+    grid = {"C": [30, 300], "nu": [0.2, 0.7], "gamma": [0.5, 2]}
     expected = GridSearchCV(
         scaled,
         {f"regressor__nusvr__{name}": values for name, values in grid.items()},
@@ -79,7 +80,9 @@ def test_the_default_grid_follows_the_targets_units(cli, data, tmp_path):
     options = ("--model", "epsilon-svr", "--gamma", 1, "--folds", 2, "--json")
     plain = result(cli("tune", data, *options))
     large = result(cli("tune", table(tmp_path / "large.csv", y=1e6 * y), *options))
-    assert large["best"] == plain["best"] | {"epsilon": 1e6 * plain["best"]["epsilon"]}
+    assert large["best"] == plain["best"] | {
+        name: 1e6 * plain["best"][name] for name in ("C", "epsilon")
+    }
     assert large["rmse"] == pytest.approx(1e6 * plain["rmse"])
 
 
@@ -88,6 +91,32 @@ def test_a_weight_of_zero_drops_the_row(cli, tmp_path):
     found = result(cli("tune", weighted, *SMALL, "--sample-weight", "w", "--json"))
     without = result(cli("tune", table(tmp_path / "less.csv", X[10:], y[10:]), *SMALL, "--json"))
     assert (found["best"], found["rmse"]) == (without["best"], pytest.approx(without["rmse"]))
+
+
+@pytest.mark.parametrize("scale", [True, False])
+def test_missing_cells_are_filled_from_each_folds_training_rows(cli, tmp_path, scale):
+    holed, towns = wavy(40)[0], np.resize(["Oslo", "Bern", "Oslo", "Bern", ""], 40)
+    holed[::3, 0] = np.nan
+    path = table(tmp_path / "holed.csv", holed, town=towns)
+    options = ("--model", "nu-svr", "--C", 100, "--nu", 0.5, "--gamma", 1, "--missing", "fill")
+    found = result(cli("tune", path, *options, "--scale" if scale else "--no-scale", "--json"))
+    encoded = make_column_transformer(
+        (SimpleImputer(), list("abc")),
+        (make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), ["town"]),
+    )
+    model = make_pipeline(encoded, MinMaxScaler() if scale else None, NuSVR(C=100, gamma=1))
+    folds = KFold(5, shuffle=True, random_state=0)
+    scores = cross_val_score(
+        model, pd.read_csv(path), y, cv=folds, scoring="neg_root_mean_squared_error"
+    )
+    assert found["rmse"] == pytest.approx(-scores.mean(), rel=1e-7)
+
+
+def test_the_activation_that_the_data_needs_is_among_the_printed_options(cli, tmp_path):
+    x = np.linspace(-10, 10, 80)
+    pd.DataFrame({"x": x, "y": np.sinc(x / np.pi)}).to_csv(tmp_path / "sinc.csv", index=False)
+    run = cli("tune", tmp_path / "sinc.csv", "--nu", 0.5, "--folds", 2)
+    assert "best: --activation hardlim --C" in run.out
 
 
 def test_jobs_change_nothing(cli, data):

@@ -91,6 +91,28 @@ def test_without_scaling_the_problem_is_solved_as_stated(fit):
     assert load_model("model.json").predict(X) == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.parametrize("model", ["epsilon-svr", "nu-svr", "epsilon-lssvr"])
+def test_options_state_the_problem_that_verify_and_reference_solve(fit, model):
+    data = frame() * [1, 10, 100, 1000]
+    data.to_csv("train.csv", index=False)
+    tube = {"nu": 0.3} if model == "nu-svr" else {"epsilon": 50.0}
+    fit("--model", model, "--C", 300, "--gamma", 2, *(f"--{k}={v}" for k, v in tube.items()))
+    dataset = encode(table_of(data))
+    stated = options.ModelOptions(C=300.0, gamma=2.0, **tube).problem(model, dataset)
+    expected = solve(stated).predict(dataset.X)
+    assert load_model("model.json").predict(data) == pytest.approx(expected, abs=1e-3)
+
+
+def test_empty_rows_are_skipped_aloud_or_keep_their_place(cli, fit, folder):
+    fit()
+    (folder / "new.csv").write_text("a,b,c\n0.1,0.2,0.3\n,,\n\n0.4,0.5,0.6\n,,\n")
+    skipped = cli("predict", "model.json", "new.csv")
+    assert "empty rows skipped: 1, the first at line 3" in skipped.err
+    first, last = predictions(skipped)
+    kept = predictions(cli("predict", "model.json", "new.csv", "--missing", "drop"))
+    np.testing.assert_array_equal(kept, [first, np.nan, last])
+
+
 def test_a_weight_equals_repeating_the_row(fit):
     counts = np.arange(80) % 3
     frame().assign(n=counts).to_csv("weighted.csv", index=False)
@@ -195,7 +217,8 @@ def test_defaults_follow_a_curve_that_turns_often(fit, model):
     y = np.sinc(x / np.pi) + 0.02 * np.random.default_rng(0).standard_normal(150)
     pd.DataFrame({"x": x, "y": y}).to_csv("train.csv", index=False)
     assert fit("--model", model)["training_rmse"] < 0.04
-    assert fit("--kernel", "elm")["kernel"] == "elm"
+    assert fit()["kernel"] == "elm"
+    assert fit("--activation", "sigmoid")["activation"] == fit("--C", 1)["activation"] == "sigmoid"
 
 
 def test_the_reported_choices_repeat_the_fit(fit):

@@ -82,6 +82,27 @@ def test_a_saved_form_gives_the_clean_values(read, form):
     assert values(read(SAME[form])) == VALUES
 
 
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_a_long_table_of_bare_numbers_keeps_its_values_labels_and_lines(read, separator):
+    content = "# made today\nzip,x\n" + "01,0.1\n1,2e3\n" * 100 + "2,nan\n"
+    content = content.replace(",", separator).replace(".", "," if separator == ";" else ".")
+    table = read(content)
+    assert table.columns[0].dtype == np.float64
+    assert (table.numbers(1)[:2].tolist(), table.labels(0)[:2]) == ([0.1, 2000], ["01", "1"])
+    for blank_lines in (0, 1):
+        with pytest.raises(ValueError, match=rf"row 201 \(line {203 + blank_lines}\)"):
+            values(read(content.replace("\n2", "\n" * blank_lines + "\n2")))
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [("1;x", "'x' is not a number"), ("1", "expected 2 cells"), ("1;0.5", "mark is a comma")],
+)
+def test_a_fault_at_the_end_of_a_long_table_is_found(read, last, message):
+    with pytest.raises(ValueError, match=f"line 302.*{message}"):
+        values(read("a;b\n" + "1,5;2,5\n" * 300 + last))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

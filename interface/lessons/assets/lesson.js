@@ -135,7 +135,7 @@ function drawStep(position) {
     (step.method === method ? "" : "No row can move alone yet, so this is a step of SMO. ") +
     list(step.method === "smo" ? "Chosen" : "Enters the free set", step.entering) +
     list("Fixed at a bound", step.leaving) +
-    `\n${step.reason}\n${step.lower.toPrecision(6)} ≤ optimum ≤ ${step.upper.toPrecision(6)}, ` +
+    `\n${step.reason}\n${Math.max(step.lower, 0).toPrecision(6)} ≤ optimum ≤ ${step.upper.toPrecision(6)}, ` +
     `a relative gap of ${step.gap.toExponential(1)}.`;
   byId("steps-back").disabled = position === 0;
   byId("steps-next").disabled = position === trace.length - 1;
