@@ -105,7 +105,8 @@ def orderings(chosen: pd.DataFrame) -> pd.DataFrame:
 def at_equal_support(levels: pd.DataFrame) -> pd.DataFrame:
     """Each tube model's test RMSE over its pruned counterpart's, read off each split's curves.
 
-    Unlike the orderings, this owes nothing to our rule for choosing a level.
+    Unlike the orderings, this owes nothing to our rule for choosing a level. A split counts only
+    at the shares that its curves reach.
     """
     rows = []
     for name, own in levels.groupby("name", sort=False):
@@ -119,7 +120,8 @@ def at_equal_support(levels: pd.DataFrame) -> pd.DataFrame:
                 columns=list(SHARES),
             )
             rows += [
-                {"name": name, "pair": f"{kind}, {share:.0%}"} | mean_ratio(ratios[share].dropna())
+                {"name": name, "pair": f"{kind}, {share:.0%}", "trials": ratios[share].count()}
+                | mean_ratio(ratios[share].dropna())
                 for share in SHARES
             ]
     return pd.DataFrame(rows)

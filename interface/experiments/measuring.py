@@ -20,6 +20,17 @@ def rmse(model: Any, X: Floats, y: Floats) -> float:
     return float(np.sqrt(np.mean(np.square(y - model.predict(X)))))
 
 
+class _SearchKeepingGaps(PathSearchCV):
+    """`cv_results_` holds only each candidate's worst gap, which cannot count the fits."""
+
+    gaps: tuple[float, ...] = ()
+
+    def _measure(self, *arguments: Any, **options: Any) -> np.ndarray:
+        found = super()._measure(*arguments, **options)
+        self.gaps += tuple(found["gap"].ravel().tolist())
+        return found
+
+
 @dataclass
 class Ledger:
     """Makes fits, and counts those that are not certified to the TOLERANCE.
@@ -50,22 +61,16 @@ class Ledger:
         self, estimator: Any, X: Floats, y: Floats, candidates: Sequence[dict[str, Any]], cv: Any
     ) -> tuple[Floats, float]:
         """Each candidate's mean RMSE over the folds of `cv`, and the seconds that it all took."""
-        ledger = self
-
-        class CountedSearch(PathSearchCV):
-            def _measure(self, *arguments: Any, **options: Any) -> np.ndarray:
-                found = super()._measure(*arguments, **options)
-                if not isinstance(estimator, ELM):
-                    ledger.record(*found["gap"].ravel().tolist())
-                return found
-
-        scoring: Any = "neg_root_mean_squared_error"
-        if isinstance(estimator, ELM):
-            scoring = lambda *fitted: -self._score(*fitted)  # noqa: E731
         grids = [{name: [value] for name, value in each.items()} for each in candidates]
+        # The search knows every model's gap but ELM's, which only a scorer gets to see.
+        is_elm = isinstance(estimator, ELM)
+        scoring = (lambda *fit: -self._score(*fit)) if is_elm else "neg_root_mean_squared_error"
         start = thread_time()
-        search = CountedSearch(estimator, grids, scoring=scoring, cv=cv, refit=False).fit(X, y)
-        return -search.cv_results_["mean_test_score"], thread_time() - start
+        search = _SearchKeepingGaps(estimator, grids, scoring=scoring, cv=cv, refit=False).fit(X, y)
+        seconds = thread_time() - start
+        if not is_elm:
+            self.record(*search.gaps)
+        return -search.cv_results_["mean_test_score"], seconds
 
     def _score(self, fitted: Any, X: Floats, y: Floats) -> float:
         if isinstance(fitted, ELM):

@@ -64,15 +64,8 @@ def conduct(experiment: Experiment, run: Run, out: Path, command: str) -> Report
     if report is None:
         return None
     counts = run.certification()
-    fits, short, worst = counts.fits.sum(), counts.uncertified.sum(), counts.worst_gap.max()
-    report.findings.append(
-        f"{short:,} of {fits:,} fits are NOT certified to {TOLERANCE:g}, with gaps up to "
-        f"{worst:.1e}; {counts.uncertified_elm.sum():,} of those are plain ELM, which is held to "
-        "its normal equations. The results include them all."
-        if short
-        else f"All {fits:,} fits are certified to {TOLERANCE:g}."
-    )
-    if short:
+    report.findings.append(_certified(counts))
+    if counts.uncertified.any():
         report.tables["Fits that are not certified"] = counts[counts.uncertified > 0]
     credits = [
         {"name": name, "target": source.target, "credit": source.credit, "terms": source.terms}
@@ -84,3 +77,14 @@ def conduct(experiment: Experiment, run: Run, out: Path, command: str) -> Report
     report.data[f"{experiment.__name__}-fits.csv"] = counts.reset_index()
     report.write(out / f"{experiment.__name__}.md", command)
     return report
+
+
+def _certified(counts: pd.DataFrame) -> str:
+    fits, short, elm = counts[["fits", "uncertified", "uncertified_elm"]].sum()
+    if not short:
+        return f"All {fits:,} fits are certified to {TOLERANCE:g}."
+    among = f" ({elm:,} are plain ELM, held to its normal equations)" if elm else ""
+    return (
+        f"{short:,} of {fits:,} fits are NOT certified to {TOLERANCE:g}{among}, with gaps up to "
+        f"{counts.worst_gap.max():.1e}. The results include them."
+    )
