@@ -27,3 +27,15 @@ class Document(NamedTuple):
     title: str
     introduction: tuple[str, ...]
     sections: tuple[Section, ...]
+
+    def __str__(self) -> str:
+        from tubefit.lessons.rendering import to_text
+
+        return to_text(self)
+
+    def _repr_markdown_(self) -> str:
+        """Jupyter typesets plain dollar signs, and not GitHub's two forms."""
+        from tubefit.lessons.rendering import to_markdown
+
+        page = to_markdown(self).replace("$`", "$").replace("`$", "$")
+        return page.replace("```math", "$$").replace("```", "$$")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tubefit import problems
+from tubefit import lessons, problems
 from tubefit.lessons import derivations
 from tubefit.lessons.document import Line
 from tubefit.lessons.mistakes import EPSILON_LSSVR, NU_ELR
@@ -134,3 +134,12 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch, tmp_path):
     assert result.status == 2
     assert 'pip install ".[lessons]"' in result.err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_document_prints_as_text_and_displays_in_jupyter(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    document = lessons.explanation("nu-elr")
+    assert str(document) == cli("explain", "nu-ELR").out
+    markdown = document._repr_markdown_()
+    assert "$$\n\\begin{aligned}" in markdown
+    assert "`" not in markdown
