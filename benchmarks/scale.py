@@ -1,6 +1,6 @@
 """Large problems, each in a process of its own for its peak memory; and start-up times.
 
-    python benchmarks/scale.py [large] [start]
+python benchmarks/scale.py [large] [start]
 """
 
 import os

@@ -134,7 +134,9 @@ def squared(sets: Sets) -> Iterator[Case]:
         gamma = gamma_of(X, width)
         weights = np.where((np.arange(len(y)) % 10 == 0) & (epsilon == 0.1), 0.01, 1.0)
         arguments = {"kernel": problems.Gaussian(gamma), "C": C, "epsilon": epsilon}
-        seconds, solution = ours(partial(problems.EpsilonWLSSVR, X, y, weights=weights, **arguments))
+        seconds, solution = ours(
+            partial(problems.EpsilonWLSSVR, X, y, weights=weights, **arguments)
+        )
         if epsilon:
             peer, fitted = timed(partial(libsvm_on_q, solution.problem, gamma), 0.1)
             gap = gap_of(fitted, solution.problem)

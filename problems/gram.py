@@ -13,6 +13,9 @@ from tubefit.problems.kernels import FeatureKernel, Kernel, Precomputed
 
 MAX_PAIRWISE_ROWS = 250_000
 
+Index = Rows | slice
+RowsOf = Callable[[Index], Floats]
+
 
 class Gram(ABC):
     """K for the rows of X. `norms` is the square root of its diagonal."""
@@ -22,6 +25,7 @@ class Gram(ABC):
         self.norms = np.sqrt(diagonal)
         self.largest = float(diagonal.max())
         self.rounding = kernel.rounding(X)
+        self._extended: Floats | None = None
         if not self.largest <= LARGEST:
             raise ValueError(f"the kernel overflows: K(x, x) reaches {self.largest:g}; scale X")
 
@@ -50,8 +54,16 @@ class Gram(ABC):
         everything = np.arange(len(self))
         return self.block(everything, everything)
 
+    def _kept(self, rows_of: RowsOf, width: int) -> RowsOf:
+        """`rows_of`, remembered if its matrix is small: long doubles are slow to compute."""
+        if len(self) * width > 2**19:
+            return rows_of
+        if self._extended is None:
+            self._extended = rows_of(slice(None))
+        return self._extended.__getitem__
+
     def _careful_sum(
-        self, rows_of: Callable[[Rows], Floats], coef: Floats, width: int, extended: bool
+        self, rows_of: RowsOf, coef: Floats, width: int, extended: bool
     ) -> tuple[Floats, Floats]:
         """coef @ rows_of(all rows), and an estimate of its error that treats errors as random."""
         support = np.flatnonzero(coef)
@@ -90,7 +102,12 @@ class PairwiseGram(Gram):
 
     def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
         X = self.X.astype(np.longdouble) if extended else self.X
-        return self._careful_sum(lambda i: self.kernel.matrix(X[i], X), coef, len(X), extended)
+
+        def rows_of(rows: Index) -> Floats:
+            return self.kernel.matrix(X[rows], X)
+
+        entries = self._kept(rows_of, len(X)) if extended else rows_of
+        return self._careful_sum(entries, coef, len(X), extended)
 
 
 class FeatureGram(Gram):
@@ -121,20 +138,23 @@ class FeatureGram(Gram):
     def output_weights(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
         """w = H' coef, and its rounding error."""
         width = self.H.shape[1]
-        return self._careful_sum(lambda i: self._features(i, extended), coef, width, extended)
+        return self._careful_sum(self._features(extended), coef, width, extended)
 
     def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
         w, w_error = self.output_weights(coef, extended)
         fitted, error = np.empty(len(self), w.dtype), np.empty(len(self))
+        rows_of = self._features(extended)
         for block in blocks(*self.H.shape):
-            fitted[block] = self._features(block, extended) @ w
+            fitted[block] = rows_of(block) @ w
             error[block] = np.sqrt(np.square(self.H[block]) @ np.square(w_error))
         return fitted, error + float(np.finfo(w.dtype).eps * np.linalg.norm(w)) * self.norms
 
-    def _features(self, rows: Rows | slice, extended: bool) -> Floats:
-        if extended:
-            return self.kernel.features(self.X[rows].astype(np.longdouble))
-        return self.H[rows]
+    def _features(self, extended: bool) -> RowsOf:
+        if not extended:
+            return self.H.__getitem__
+        return self._kept(
+            lambda rows: self.kernel.features(self.X[rows].astype(np.longdouble)), self.H.shape[1]
+        )
 
 
 class StoredGram(Gram):
@@ -157,7 +177,7 @@ class StoredGram(Gram):
         return StoredGram(self.block(rows, rows))
 
     def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
-        return self._careful_sum(lambda i: self.X[i], coef, len(self), extended)
+        return self._careful_sum(self.X.__getitem__, coef, len(self), extended)
 
 
 def gram_of(kernel: Kernel, X: Floats) -> Gram:

@@ -158,12 +158,12 @@ def take_steps(
 def working_set(
     order: Rows, u: Floats, bound: Floats, per_kind: int, max_free: int, chosen: Rows
 ) -> int:
-    """Fill `chosen` with the free rows, and the steepest others for each kind of move.
+    """Fill `chosen` with the steepest rows for each kind of move, free rows having their own quota.
 
     `order` sorts the rows by slope. Returns how many were chosen.
     """
     n, count = len(u), 0
-    taken, quota = np.zeros(n, np.intp), np.zeros(6, np.intp)
+    taken, quota = np.zeros(n, np.intp), np.zeros(8, np.intp)
     for rank in range(n):
         for down in range(2):
             i = order[rank if down else n - 1 - rank]
@@ -172,12 +172,12 @@ def working_set(
             if u[i] == 0:
                 kind = 2 * down
             elif abs(u[i]) < bound[i]:
-                kind = 4 + (u[i] > 0)
+                kind = 4 + 2 * down + (u[i] > 0)
             elif (u[i] > 0) == down:
                 kind = 2 * down + 1
             else:
                 continue
-            if quota[kind] < (per_kind if kind < 4 else max_free // 2):
+            if quota[kind] < (per_kind if kind < 4 else max_free // 4):
                 quota[kind] += 1
                 taken[i] = 1
                 chosen[count] = i

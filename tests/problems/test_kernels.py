@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import KERNELS, wavy
+from scipy.special import expit
+from sklearn.metrics.pairwise import polynomial_kernel
+
+from tubefit import problems
+
+
+@given(st.integers(1, 300), st.integers(1, 11), st.floats(-3, 3), st.sampled_from([0, 1e6]))
+def test_gaussian_entries_are_right_to_rounding(rows, inputs, log_gamma, offset):
+    X, gamma = wavy(rows, inputs)[0] + offset, 10**log_gamma
+    exponent = -gamma * np.square(X[:7, None] - X).sum(axis=2)
+    K = problems.Gaussian(gamma).matrix(X[:7], X)
+    assert (abs(K - np.exp(exponent)) <= 1e-15 * (1 - exponent) * K + 1e-86).all()
+
+
+@pytest.mark.parametrize("degree", range(6))
+def test_polynomial_matches_scikit_learn(degree):
+    X = wavy()[0] - 0.5
+    K = problems.Polynomial(degree, gamma=0.7, coef0=0.2).matrix(X, X)
+    np.testing.assert_allclose(
+        K,
+        polynomial_kernel(X, degree=degree or 1, gamma=0.7, coef0=0.2) if degree else 1,
+        atol=1e-15,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "G"),
+    [
+        ("sigmoid", expit),
+        ("sin", np.sin),
+        ("hardlim", lambda z: z >= 0),
+        ("exp", lambda z: np.exp(-z)),
+    ],
+)
+def test_random_features_follow_the_paper(name, G):
+    X, kernel = wavy()[0], problems.RandomFeatures(500, name, seed=3)
+    weights, biases = kernel.hidden_layer(3)
+    assert -1 < weights.min() < -0.9 < 0.9 < weights.max() < 1
+    assert 0 <= biases.min() < 0.1 < 0.9 < biases.max() < 1
+    np.testing.assert_allclose(kernel.features(X), G(X @ weights + biases), atol=1e-14)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_gram_operator_agrees_with_the_matrix(kernel):
+    X, y = wavy(300)
+    gram, rows = problems.ELR(X, y, kernel=KERNELS[kernel]).gram, np.arange(0, 300, 7)
+    K = gram.kernel.matrix(X, X)
+    np.testing.assert_allclose(gram.norms**2, K.diagonal())
+    np.testing.assert_allclose(gram.block(rows, np.arange(300)[::-1].copy()), K[rows, ::-1])
+    np.testing.assert_allclose(gram.dot(rows, y[rows]), K[:, rows] @ y[rows])
+    np.testing.assert_allclose(gram.subset(rows).matrix(), K[np.ix_(rows, rows)])
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="no long doubles here")
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_rounding_estimate_covers_the_real_error(kernel):
+    X, y = wavy(300)
+    gram, coef = problems.ELR(X, y, kernel=KERNELS[kernel]).gram, 1e6 * np.sort(y - y.mean())
+    fitted, error = gram.measure(coef)
+    real = abs(fitted - gram.measure(coef, extended=True)[0])
+    assert (real <= error).all()
+    assert real.mean() > error.mean() / 300

@@ -1,0 +1,32 @@
+"""A slice of the stress campaign, and the problems of it that once went wrong."""
+
+import pytest
+from stress_problems import generate
+
+from tubefit import check, solve
+
+pytestmark = pytest.mark.filterwarnings("ignore::tubefit.problems.ConvergenceWarning")
+
+
+@pytest.mark.parametrize("method", ["auto", "active-set"])
+def test_an_answer_is_certified_or_gives_its_true_gap(method):
+    solutions = [solve(generate(seed), method) for seed in range(1, 120)]
+    for solution in solutions:
+        report = check(solution.problem, solution, tol=1e-9, diagnose=False)
+        assert report.passed == solution.converged
+        assert report.passed or report.gap == pytest.approx(solution.gap, rel=0.5)
+    assert sum(solution.converged for solution in solutions) >= 110
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(46, id="damping-fell-too-fast-along-flat-directions"),
+        pytest.param(1156, id="wild-pivots-left-rounding-in-the-product"),
+        pytest.param(1499, id="responses-divided-rounding-by-a-tiny-damping"),
+        pytest.param(748, id="rounded-optimum-barely-passes"),
+        pytest.param(1217, id="rounding-needs-the-budget"),
+    ],
+)
+def test_former_failures(seed):
+    assert solve(generate(seed)).converged

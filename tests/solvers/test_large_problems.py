@@ -1,0 +1,49 @@
+"""The routes that only larger problems take: sketches, cached rows, iterative face solves."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from samples import make, wavy
+
+from tubefit import check, problems, solve
+from tubefit.solvers.cholesky import factorise, substitute
+
+KERNELS = {
+    "wide": problems.Gaussian(0.5),
+    "narrow": problems.Gaussian(12.0),
+    "polynomial": problems.Polynomial(),
+    "linear": problems.Linear(),
+    "elm": problems.RandomFeatures(150),
+}
+
+
+@pytest.mark.parametrize("model", problems.MODELS)
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("method", "C", "epsilon"), [("auto", 1, 0.1), ("active-set", 30, 0.0)])
+def test_certified(model, kernel, method, C, epsilon):
+    weight = np.arange(1600) % 7
+    arguments = {"kernel": KERNELS[kernel], "C": C, "epsilon": epsilon, "sample_weight": weight}
+    problem = make(model, *wavy(1600, 3), **arguments)
+    assert check(problem, solve(problem, method), tol=1e-9)
+
+
+@pytest.mark.parametrize("model", ["nu-svr", "epsilon-lssvr"])
+@pytest.mark.parametrize("method", ["auto", "active-set", "smo"])
+def test_a_small_memory_budget_is_kept_and_changes_nothing(model, method):
+    problem = make(model, *wavy(3000, 4), kernel=problems.Gaussian(6.0), C=0.1)
+    roomy = solve(problem, method)
+    tracemalloc.start()
+    tight = solve(problem, method, memory=8e6)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert tight.objective == pytest.approx(roomy.objective, rel=2e-9)
+    assert peak < 16e6 < 8 * 3000**2 / 4
+
+
+def test_the_panelled_factorisation_solves_its_system():
+    X, y = wavy(3200)
+    K = problems.Gaussian(5.0).matrix(X, X)
+    solved = y[None].copy()
+    substitute(factorise(K.copy(), 0.1), solved)
+    np.testing.assert_allclose(K @ solved[0] + 0.1 * solved[0], y, atol=1e-9)
