@@ -2,16 +2,20 @@
 
     TUBEFIT_DATA=... python benchmarks/speed.py [PART ...] [--tuning] [--csv FILE]
 
-Parts: svr elr cvxpy squared path predict. Every time runs from the arrays, after a warm-up, and
-every answer's gap is recomputed by `certify`. Threads follow the environment (OMP_NUM_THREADS).
+Parts: svr elr cvxpy squared path predict threads. Every time runs from the arrays, after a warm-up,
+and every answer's gap is recomputed by `certify`. OMP_NUM_THREADS sets the threads.
 """
 
 import argparse
 import itertools
+import multiprocessing
 import os
+import subprocess
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
@@ -22,6 +26,7 @@ from harness import HELD_OUT, TUNING, gamma_of, geometric_mean, load, print_tabl
 from sklearn import svm
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
 
 import tubefit
 from tubefit import problems
@@ -34,6 +39,7 @@ WIDTHS = ("wide", "narrow")
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 TUBES = (("nu", 0.2), ("nu", 0.6), ("epsilon", 0.01), ("epsilon", 0.1))
 PAPER_COSTS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 10000)
+FORK = multiprocessing.get_context("fork")
 THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))
 
 
@@ -57,28 +63,71 @@ def compared(seconds: float, solution: problems.Solution, peer: float, gap: floa
     return {"ours": seconds, "gap": own_gap, "peer": peer, "peer gap": gap, "ratio": peer / seconds}
 
 
-def svr(sets: Sets) -> Iterator[Case]:
-    """Peers slow down with C, so each is stopped once it has had this many steps a row.
+def fit_within(peer: Any, X: Floats, y: Floats, limit: float) -> tuple[float, Any]:
+    """The peer's time and its fit; or `limit` and None, if it had to be stopped there."""
+    receiver, sender = FORK.Pipe(duplex=False)
 
-    A stopped peer has not finished: its time, and the ratio, are then lower bounds.
-    """
+    def work() -> None:
+        peer.fit(X[:20], y[:20])
+        sender.send("warmed up")
+        seconds, _ = timed(partial(peer.fit, X, y), 0.1)
+        fit = {name: getattr(peer, name) for name in ("support_", "dual_coef_", "intercept_")}
+        sender.send((seconds, SimpleNamespace(**fit)))
+
+    process = FORK.Process(target=work)
+    process.start()
+    receiver.recv()
+    result = receiver.recv() if receiver.poll(limit + 0.25) else (limit, None)
+    process.kill()
+    process.join()
+    return result
+
+
+def svr_cases(sets: Sets) -> Iterator[tuple[Case, Callable[[], problems.Problem]]]:
     for (name, n), width, C, (tube, size) in itertools.product(sets, WIDTHS, COSTS, TUBES):
         X, y = load(name, n)
-        gamma, setting = gamma_of(X, width), {"C": C, tube: size}
-        model, peer = (problems.NuSVR, "NuSVR") if tube == "nu" else (problems.EpsilonSVR, "SVR")
-        seconds, solution = ours(partial(model, X, y, kernel=problems.Gaussian(gamma), **setting))
-        steps = int(min(1000 * n, 3e8 / n))
-        intelex = getattr(sklearnex.svm, peer)(gamma=gamma, n_jobs=THREADS, **setting)
+        model = problems.NuSVR if tube == "nu" else problems.EpsilonSVR
+        case = {"data": name, "rows": n, "kernel": width, "C": C, "tube": f"{tube} {size}"}
+        kernel = problems.Gaussian(gamma_of(X, width))
+        yield case, partial(model, X, y, kernel=kernel, C=C, **{tube: size})
+
+
+def svr(sets: Sets) -> Iterator[Case]:
+    """A peer can take hours at large C, so it is stopped in the end; the ratio is then too low."""
+    for case, build in svr_cases(sets):
+        seconds, solution = ours(build)
+        problem = solution.problem
+        model = "NuSVR" if problem.nu else "SVR"
+        settings = problem.hyperparameters | {"gamma": problem.kernel.gamma}
         peers = {
-            "LIBSVM": getattr(svm, peer)(gamma=gamma, max_iter=steps, **setting),
-            "intelex": intelex.set_params(max_iter=steps),
+            "intelex": getattr(sklearnex.svm, model)(n_jobs=THREADS, **settings),
+            "LIBSVM": getattr(svm, model)(**settings),
         }
-        times = {key: timed(partial(fit.fit, X, y), 0.1)[0] for key, fit in peers.items()}
-        faster = min(times, key=times.__getitem__)
-        yield {
-            "data": name, "rows": n, "kernel": width, "C": C, "tube": f"{tube} {size}",
-            "faster peer": faster, "stopped": bool(np.max(peers[faster].n_iter_) >= steps),
-        } | compared(seconds, solution, times[faster], gap_of(peers[faster], solution.problem))  # fmt: skip
+        best, fit, faster = max(min(100 * seconds, 3.0), 6 * seconds), None, "both stopped"
+        for name, peer in peers.items():
+            peer_seconds, peer_fit = fit_within(peer, problem.X, problem.y, best)
+            if peer_fit and (fit is None or peer_seconds < best):
+                best, fit, faster = peer_seconds, peer_fit, name
+        gap = gap_of(fit, problem) if fit else np.nan
+        yield case | {"faster peer": faster} | compared(seconds, solution, best, gap)
+
+
+def threads(sets: Sets) -> Iterator[Case]:
+    """Our time on one thread (as the "peer") over our time on the default threads."""
+    builds = [build for _, build in itertools.islice(svr_cases(sets), 1, None, 13)]
+    builds += [partial(problems.NuELR, *load(*data)) for data in sets]
+    builds += [partial(problems.EpsilonLSSVR, *load(*data)) for data in sets]
+    for group in ("idle machine", "one core busy"):
+        busy = subprocess.Popen([sys.executable, "-c", f"while {group != 'idle machine'}: pass"])
+        try:
+            for build in builds:
+                with threadpool_limits(1):
+                    single, _ = ours(build)
+                seconds, solution = ours(build)
+                case = {"group": group, "model": solution.problem.name, "rows": len(solution.coef)}
+                yield case | compared(seconds, solution, single, np.nan)
+        finally:
+            busy.kill()
 
 
 def elr(sets: Sets) -> Iterator[Case]:
@@ -178,7 +227,7 @@ def predict(sets: Sets) -> Iterator[Case]:
         yield {"data": name, "rows": n} | compared(times[0], solution, times[1], gap)
 
 
-PARTS = {part.__name__: part for part in (svr, elr, cvxpy, squared, path, predict)}
+PARTS = {part.__name__: part for part in (svr, elr, cvxpy, squared, path, predict, threads)}
 
 
 def summarise(cases: pd.DataFrame, by: str) -> None:
@@ -204,7 +253,6 @@ def main() -> None:
     X, y = load("abalone", 2000)
     for rows, model in itertools.product((250, 500, 2000), problems.MODELS.values()):
         tubefit.solve(model(X[:rows], y[:rows]))
-    sklearnex.svm.SVR().fit(X[:50], y[:50])
     results = []
     for name in options.parts or PARTS:
         cases = pd.DataFrame(PARTS[name](sets)).assign(part=name)

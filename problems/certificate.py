@@ -87,8 +87,7 @@ def certificate_from(
     """
     dual = problem.dual
     feasible = coef if feasible is None else feasible
-    extended = fitted.dtype != np.float64
-    errors = (problem.y.astype(fitted.dtype) - dual.shift if extended else dual.target) - fitted
+    errors = (problem.y.astype(fitted.dtype, copy=False) - dual.shift) - fitted
     rough = errors.astype(np.float64, copy=False)
     if intercept is None:
         offset, width = best_offsets(dual, rough, None, epsilon)
@@ -101,7 +100,7 @@ def certificate_from(
     # How far each row is beyond the tube's upper and lower edge, rounded only once it is small.
     over = (residuals - width).astype(np.float64, copy=False)
     under = (-width - residuals).astype(np.float64, copy=False)
-    ulp = float(np.finfo(fitted.dtype).eps) if extended else EPS
+    ulp = EPS if fitted.dtype == np.float64 else float(np.finfo(fitted.dtype).eps)
     error = error + ulp * (np.abs(dual.target) + (abs(intercept - dual.shift) + width))
 
     terms = np.empty(len(coef))

@@ -10,6 +10,7 @@ import numpy as np
 
 from tubefit.problems import loops
 from tubefit.problems.arrays import Floats, as_array, as_count, as_number, blocks, require_memory
+from tubefit.problems.threads import in_pieces
 
 ACTIVATIONS = ("sigmoid", "sin", "hardlim", "exp")
 
@@ -166,25 +167,26 @@ class Gaussian(Kernel):
         if A.dtype == np.longdouble != np.float64:
             distances = sum(np.square(a[:, None] - b) for a, b in zip(A.T, B.T, strict=True))
             return np.asarray(np.exp(-float(self.gamma) * distances))
-        K = np.empty((len(A), len(B))) if out is None else out
-        for block in self._interruptible(len(A), B.size):
-            loops.gaussian_matrix(A[block], B, float(self.gamma), K[block])
+        K, gamma = np.empty((len(A), len(B))) if out is None else out, self._gamma_for(A, B)
+        in_pieces(lambda rows: loops.gaussian_matrix(A[rows], B, gamma, K[rows]), len(A), B.size)
         return K
 
     def diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
 
     def expand(self, centres: Floats, coef: Floats, X: Floats) -> Floats:
-        values = np.zeros(len(X))
-        for block in self._interruptible(len(X), centres.size):
-            loops.gaussian_sum(centres, coef, X[block], float(self.gamma), values[block])
+        values, gamma = np.zeros(len(X)), self._gamma_for(centres, X)
+
+        def add(rows: slice) -> None:
+            loops.gaussian_sum(centres, coef, X[rows], gamma, values[rows])
+
+        in_pieces(add, len(X), centres.size)
         return values
 
-    @staticmethod
-    def _interruptible(length: int, work_per_row: int) -> list[slice]:
-        """Pieces short enough for Ctrl-C to be heard between them."""
-        step = 256 * (1 + 2**19 // (work_per_row + 1))
-        return [slice(start, start + step) for start in range(0, length, step)]
+    def _gamma_for(self, A: Floats, B: Floats) -> float:
+        if A.shape[1] != B.shape[1]:  # The compiled loops do not check their indices.
+            raise ValueError(f"rows of {A.shape[1]} and {B.shape[1]} inputs have no distance")
+        return float(self.gamma)
 
 
 @dataclass(frozen=True)

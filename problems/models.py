@@ -21,6 +21,7 @@ from tubefit.problems.display import Displayed
 from tubefit.problems.dual import Dual
 from tubefit.problems.gram import Gram, gram_of
 from tubefit.problems.kernels import Gaussian, Kernel, RandomFeatures
+from tubefit.problems.threads import one_blas_thread
 
 
 class Problem(Displayed):
@@ -57,7 +58,8 @@ class Problem(Displayed):
             kernel = Gaussian() if self.has_intercept else RandomFeatures()
         if not isinstance(kernel, Kernel):
             raise TypeError(f"kernel must be a kernel such as problems.Gaussian(), got {kernel!r}")
-        self.gram = gram_of(kernel.bind(data, self.sample_weight), data)
+        with one_blas_thread:
+            self.gram = gram_of(kernel.bind(data, self.sample_weight), data)
 
     @property
     def X(self) -> Floats:

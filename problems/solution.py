@@ -93,7 +93,7 @@ class Solution(Displayed):
 
     @property
     def residuals(self) -> Floats:
-        """y - f on the training rows that have weight."""
+        """y - f on the training rows."""
         return self.certificate.residuals
 
     @property

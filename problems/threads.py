@@ -1,9 +1,12 @@
-"""Keeps BLAS on one thread while tubefit works.
+"""How the cores are used.
 
-NumPy and SciPy each bring a thread pool. On the small products and factorisations made here the two
-fight over the cores, and one busy core slows them many times over.
+NumPy and SciPy each bring a BLAS thread pool. On the small products and factorisations made here
+the two fight over the cores, and one busy core slows them many times over, so BLAS is kept on one
+thread. Long kernel passes use the threads instead, in pieces that give the same bits on any thread.
 """
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -19,17 +22,17 @@ def _libraries() -> list[Any]:
 
 
 class _OneBlasThread:
-    """A context that threads may share: the last to leave restores the user's setting."""
+    """A context that threads may share. The last to leave restores the setting, `granted`."""
 
     def __init__(self) -> None:
         self._lock = Lock()
         self._users = 0
-        self._before: list[int] = []
+        self.granted: list[int] = []
 
     def __enter__(self) -> None:
         with self._lock:
             if self._users == 0:
-                self._before = [library.get_num_threads() for library in _libraries()]
+                self.granted = [library.get_num_threads() for library in _libraries()]
                 for library in _libraries():
                     library.set_num_threads(1)
             self._users += 1
@@ -38,8 +41,24 @@ class _OneBlasThread:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                for library, count in zip(_libraries(), self._before, strict=True):
+                for library, count in zip(_libraries(), self.granted, strict=True):
                     library.set_num_threads(count)
 
 
 one_blas_thread = _OneBlasThread()
+
+
+def in_pieces(work: Callable[[slice], None], length: int, cost_per_row: int) -> None:
+    """Run compiled `work` over `length` rows, in pieces short enough to hear Ctrl-C between.
+
+    Whatever limits BLAS threads, such as OMP_NUM_THREADS or joblib, limits these too.
+    """
+    step = 256 * (1 + 2**15 // (cost_per_row + 1))
+    if length <= 2 * step:
+        work(slice(None))
+        return
+    pieces = [slice(start, start + step) for start in range(0, length, step)]
+    with one_blas_thread:
+        threads = min(one_blas_thread.granted, default=1)
+    with ThreadPoolExecutor(threads) as pool:
+        list(map(work, pieces) if threads == 1 else pool.map(work, pieces))

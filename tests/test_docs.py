@@ -15,35 +15,30 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def scripts(page):
+    """The page's blocks joined by language, the languages in order of first appearance."""
+    found, text = {}, page.read_text("utf-8")
+    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.M | re.S):
+        found[language] = found.get(language, "") + code
+    return found
 
 
-EXAMPLES = [
-    pytest.param(page, language, id=f"{page.stem}-{language}")
-    for page in PAGES
-    for language in ("python", "sh")
-    if blocks(page, language)
-]
-
-
-@pytest.mark.parametrize(("page", "language"), EXAMPLES)
-def test_examples_run(page, language, tmp_path):
-    if language == "sh" and os.name == "nt":
-        pytest.skip("needs bash")
+@pytest.mark.skipif(os.name == "nt", reason="needs bash")
+@pytest.mark.parametrize("page", list(filter(scripts, PAGES)), ids=lambda page: page.stem)
+def test_examples_run(page, tmp_path):
     table = np.column_stack(wavy(60))
     np.savetxt(tmp_path / "data.csv", table, delimiter=",", header="x1,x2,x3,target", comments="")
-    script = tmp_path / "example"
-    script.write_text("\n".join(blocks(page, language)), "utf-8")
     path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
-    result = subprocess.run(
-        [sys.executable, script] if language == "python" else ["bash", "-e", script],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path, "MPLBACKEND": "Agg"},
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stderr
+    for language, code in scripts(page).items():
+        (tmp_path / "example").write_text(code, "utf-8")
+        result = subprocess.run(
+            [sys.executable, "example"] if language == "python" else ["bash", "-e", "example"],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path, "MPLBACKEND": "Agg"},
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
