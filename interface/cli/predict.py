@@ -1,6 +1,5 @@
 """`tubefit predict`"""
 
-import math
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -41,8 +40,7 @@ def predict(
         else:
             values = np.insert(values, table.lines.searchsorted(table.empty_lines), np.nan)
     # Quoted, because CSV readers skip an empty line and would shift the rows after it.
-    cells = ['""' if math.isnan(value) else repr(value) for value in values.tolist()]
-    text = "\n".join(["prediction", *cells, ""])
+    text = "\n".join(["prediction", *map(repr, values.tolist()), ""]).replace("nan", '""')
     if output:
         with write_atomically(output) as out:
             out.write(text.encode())
