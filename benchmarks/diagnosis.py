@@ -1,6 +1,6 @@
 """Plant each mistake in seeded problems, and count how often the judge rejects it and names it.
 
-    python benchmarks/diagnosis.py [--cases 100] [--first-seed 10000] [--misses]
+    python benchmarks/diagnosis.py [--cases 100] [--rows 30 200] [--first-seed 10000] [--misses]
 
 Each mistake is planted in an exact answer, and in one that LIBSVM gives at its default tolerance.
 A draw in which the mistake changes nothing is replaced; the objective decides that, not the judge.
@@ -19,6 +19,7 @@ from sklearn.svm import SVR, NuSVR
 import tubefit
 from tubefit import problems
 
+ROWS = [30, 200]
 WITH_INTERCEPT = ("epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr")
 TWINS = {"elr": "epsilon-svr", "nu-elr": "nu-svr", "epsilon-svr": "elr", "nu-svr": "nu-elr"}
 
@@ -26,7 +27,7 @@ TWINS = {"elr": "epsilon-svr", "nu-elr": "nu-svr", "epsilon-svr": "elr", "nu-svr
 def draw(
     random, models=tuple(problems.MODELS), kernels=("gaussian", "elm", "polynomial", "linear")
 ):
-    rows, inputs = random.integers(30, 200), random.integers(2, 8)
+    rows, inputs = random.integers(*ROWS), random.integers(2, 8)
     X = random.random((rows, inputs))
     y = np.sin(X @ random.normal(0, 2, inputs)) + X[:, 0] + random.normal(0, 0.2, rows)
     y = (y - y.min()) / np.ptp(y)
@@ -202,9 +203,11 @@ def tally(mistake, solver, cases, first_seed, show_misses=False):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cases", type=int, default=100, help="for each mistake and solver")
+    parser.add_argument("--rows", type=int, nargs=2, default=ROWS, metavar=("LEAST", "BELOW"))
     parser.add_argument("--first-seed", type=int, default=10_000)
     parser.add_argument("--misses", action="store_true", help="list each wrong diagnosis")
     given = parser.parse_args()
+    ROWS[:] = given.rows
     rows = {
         f"`{mistake}`": [
             tally(mistake, solver, given.cases, given.first_seed, given.misses)

@@ -1,5 +1,6 @@
 """The conformance scoreboard: python benchmarks/scoreboard.py"""
 
+import warnings
 from functools import partial
 from importlib.metadata import version
 
@@ -21,6 +22,7 @@ PACKAGES = ("libsvm-official", "scikit-learn", "scikit-learn-intelex", "cvxpy", 
 
 
 def main():
+    warnings.simplefilter("ignore")  # Every answer is graded, whatever its solver says of it.
     cases = conformance.cases()
     print("| Solver | Attempted | loose | standard | strict | No answer |\n" + "|---" * 6 + "|")
     for label, solver in SOLVERS.items():

@@ -21,6 +21,9 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "osqp": {"eps_abs": 1e-7, "eps_rel": 1e-7, "max_iter": 4000, "polishing": False},
 }
 BACKENDS = tuple(_SETTINGS)
+# OSQP factors the whole system again at each change of its step size, and then creeps. A short run
+# at the first step size is nearly always near enough to refine.
+_BRIEF = {"max_iter": 500, "adaptive_rho": False}
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,12 @@ class Answer:
     iterations: int = 0
 
 
-def run(declaration: Declaration, backend: str, seconds: float) -> Answer:
-    """Solve to the tightest tolerance that pays. `seconds` may be infinite."""
+def run(declaration: Declaration, backend: str, seconds: float, brief: bool = False) -> Answer:
+    """Solve to the tightest tolerance that pays, or OSQP's `brief` run. `seconds` may be inf."""
     problem = declaration.problem
     settings = _SETTINGS[backend] | {"time_limit": min(max(seconds, 1e-3), 1e9)}
+    if brief:
+        settings |= _BRIEF
     # These are the steps of problem.solve(), less its warnings about a status that we do not use.
     data, chain, inverse = problem.get_problem_data(backend.upper(), solver_opts=settings)
     try:

@@ -6,6 +6,7 @@ from tubefit.formulations import elr, epsilon_lssvr, epsilon_svr, epsilon_wlssvr
 from tubefit.formulations.declaration import Declaration
 from tubefit.formulations.symbols import Symbols
 from tubefit.problems import Problem
+from tubefit.problems.models import require_problem
 
 FORMS = ("primal", "dual")
 
@@ -21,10 +22,11 @@ _MODULES = {
 
 def formulation(problem: Problem, form: str) -> Callable[[Symbols], Declaration]:
     """The function that declares this form of the problem's model."""
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a problem such as problems.NuELR(X, y), got {problem!r}")
+    require_problem(problem)
     if form not in FORMS:
         raise ValueError(f"form must be one of {FORMS}, got {form!r}")
+    if problem.name not in _MODULES:
+        raise ValueError(f"there is no CVXPY declaration of {problem.name}")
     function: Callable[[Symbols], Declaration] = getattr(_MODULES[problem.name], form)
     return function
 

@@ -6,6 +6,7 @@ that was placed wrongly is moved, one at a time, for a limited number of steps.
 """
 
 from dataclasses import dataclass, replace
+from itertools import product
 from time import perf_counter
 
 import numpy as np
@@ -17,6 +18,8 @@ from tubefit.problems.arrays import EPS, Floats, Rows
 _MAX_STEPS = 200
 _POLISHING_STEPS = 4
 _LARGEST_FACE = 6000
+_LARGEST_NUDGED_FACE = 8
+_NUDGES = 4
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,24 @@ def refined(problem: Problem, raw: Point, tol: float, deadline: float) -> Point:
         coef = face.fitted_to(polished[-1].certificate.intercept)
         if abs(coef.sum()) <= tol * np.abs(coef).sum() / 2:
             candidates.append(Point.of(problem, coef, tol))
-    return replace(min(candidates, key=lambda point: point.gap), settled=settled)
+    best = min(candidates, key=lambda point: point.gap)
+    return replace(_nudged(problem, best, tol, deadline) if settled else best, settled=settled)
+
+
+def _nudged(problem: Problem, point: Point, tol: float, deadline: float) -> Point:
+    """The nearest doubles are not always the best: try moving a few free ones by their last bit."""
+    free = problem.dual.free_rows(point.coef)
+    for _ in range(_NUDGES if len(free) <= _LARGEST_NUDGED_FACE else 0):
+        start = point
+        for row, way in product(free, (-np.inf, np.inf)):
+            if point.gap <= tol or perf_counter() > deadline:
+                return point
+            coef = point.coef.copy()
+            coef[row] = np.nextafter(coef[row], way)
+            point = min(point, Point.of(problem, coef, tol), key=lambda point: point.gap)
+        if point is start:
+            break
+    return point
 
 
 class _Face:

@@ -18,6 +18,8 @@ from tubefit.problems.gram import FeatureGram
 from tubefit.problems.solution import Status
 from tubefit.problems.threads import one_blas_thread
 
+_WIDE = 500  # Columns of H, beyond which factoring is most of OSQP's work.
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Reference(Solution):
@@ -75,10 +77,14 @@ def reference(
         if problem.has_intercept:
             symbols = symbols.centred()
         target_unit = float(np.abs(symbols.t).max()) or 1.0
+        plans = [(unit, False) for unit in _coef_units(symbols, target_unit, problem.squared_loss)]
+        if backend == "osqp" and refine and symbols.H.shape[1] > _WIDE:
+            plans.insert(0, (plans[0][0], True))
         attempts, iterations = [], 0
-        for coef_unit in _coef_units(symbols, target_unit, problem.squared_loss):
+        for coef_unit, brief in plans:
             rescaled = symbols.rescaled(target_unit, coef_unit, problem.squared_loss)
-            answer = backends.run(declaration_of(rescaled), backend, deadline - perf_counter())
+            seconds = deadline - perf_counter()
+            answer = backends.run(declaration_of(rescaled), backend, seconds, brief)
             iterations += answer.iterations
             if answer.coef is None:
                 point = raw = Point.of(problem, np.zeros(problem.n_samples), tol)

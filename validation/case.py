@@ -16,6 +16,7 @@ import numpy as np
 from tubefit.problems import ConvergenceWarning, Problem, Solution, certify
 from tubefit.problems.arrays import EPS, Floats, as_vector
 from tubefit.problems.display import Displayed
+from tubefit.problems.models import require_problem
 from tubefit.problems.storage import FilePath, blaming, read_document, write_document
 from tubefit.problems.threads import one_blas_thread
 from tubefit.validation import proof as proofs
@@ -135,8 +136,7 @@ def make_case(
     """Solve `problem` for the record. By default its bounds are proved if its size allows."""
     from tubefit.validation.uniqueness import optimal_set
 
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a model such as problems.NuSVR(X, y), got {problem!r}")
+    require_problem(problem)
     small = proofs.is_provable(problem)
     proved = small if prove is None else prove
     best: Any

@@ -18,6 +18,7 @@ from tubefit.problems import (
     certify,
 )
 from tubefit.problems.arrays import Floats, as_number
+from tubefit.problems.models import require_problem
 from tubefit.solvers import solve
 from tubefit.solvers.driver import METHODS
 from tubefit.validation.comparison_report import CrossCheck, Entry
@@ -44,8 +45,7 @@ def cross_check(
     and says so is shown as such. One that claims an optimum fails the check if the judge rejects
     it, or if it differs from the reference in anything unique. `on_start` hears each run's name.
     """
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a problem such as problems.NuELR(X, y), got {problem!r}")
+    require_problem(problem)
     tol = as_number("tol", tol, high=1.0)
     if time_limit is not None:
         as_number("time_limit", time_limit)

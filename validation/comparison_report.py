@@ -114,7 +114,10 @@ class CrossCheck:
         }
 
     def _title(self) -> str:
-        return f"{stated(self.problem).removeprefix('model=')}: {self.verdict}"
+        return f"{self.problem.name}: {self.verdict}"
+
+    def _settings(self) -> str:
+        return stated(self.problem).removeprefix(f"model={self.problem.name}, ")
 
     def _notes(self) -> list[str]:
         return [entry.note for entry in self.entries.values() if entry.note]
@@ -125,7 +128,7 @@ class CrossCheck:
     def _repr_html_(self) -> str:
         rows = [entry.cells() for entry in self.entries.values()]
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
-        return html_table(self._title(), _HEADINGS, rows) + notes
+        return html_table(f"{self._title()} ({self._settings()})", _HEADINGS, rows) + notes
 
 
 def table(checks: Sequence[CrossCheck]) -> str:
@@ -139,6 +142,6 @@ def table(checks: Sequence[CrossCheck]) -> str:
 
     lines = [line(_HEADINGS)]
     for each, section in zip(checks, sections, strict=True):
-        lines += ["", wrapped(each._title()), *map(line, section)]
+        lines += ["", each._title(), wrapped(each._settings(), indent=2), *map(line, section)]
         lines += [wrapped(note, "  *", 4) for note in each._notes()]
     return "\n".join(lines)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from tubefit.problems import Certificate, Problem, certify
 from tubefit.problems.arrays import EPS, as_number
 from tubefit.problems.certificate import certificate_from
+from tubefit.problems.models import require_problem
 from tubefit.problems.offsets import intercept_interval, tube_edges
 from tubefit.problems.threads import one_blas_thread
 from tubefit.validation.answer import Answer, as_answer
@@ -37,8 +38,7 @@ def check(
     most `tol`. An intercept or epsilon that is given is judged too; one that is not is recovered.
     Unless `diagnose` is false, a report that does not pass names the likely mistake.
     """
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a problem such as NuSVR, got {type(problem).__name__}")
+    require_problem(problem)
     tol = as_number("tol", tol, high=1.0)
     answer = as_answer(
         problem, coef, intercept=intercept, epsilon=epsilon, alpha=alpha, alpha_star=alpha_star

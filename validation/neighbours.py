@@ -95,7 +95,9 @@ def _offsets(stated: Reading) -> Iterator[Reading]:
         elif answer.intercept == 0:
             yield mended.named("missing-intercept", f"{right}, not 0", intercept=best)
         else:
-            yield stated.with_answer(intercept=-answer.intercept).named(
+            # A solver that stops early leaves a small error in the intercept as well.
+            mirrored = abs(answer.intercept + best) <= 0.01 * abs(best)
+            yield (mended if mirrored else stated.with_answer(intercept=-answer.intercept)).named(
                 "intercept-sign",
                 "the intercept has the wrong sign; LIBSVM's rho, for one, is minus the intercept",
                 intercept=-answer.intercept,

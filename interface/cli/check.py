@@ -66,6 +66,9 @@ def check(
         if model is None:
             raise ValueError(f"{source} does not say which model it solves: give --model")
         report = _check_coefficients(dataset, given, model, settings, tol)
+    if report.diagnosis and report.diagnosis.mistake == "unknown" and data.target is None:
+        target = f"the target was taken to be {dataset.encoding.target!r}; --target changes that"
+        report = replace(report, notes=(*report.notes, target))
     print(json.dumps(report.to_dict(), indent=2) if as_json else report)
     if not report.passed:
         raise Exit(1)

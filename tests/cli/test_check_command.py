@@ -214,3 +214,16 @@ def test_damaged_answers_get_a_verdict_or_one_line(tmp_path, cli, train, data, f
             assert result.err.count("\n") == 1
         else:
             assert result.out.startswith("verdict")
+
+
+def test_files_in_the_wrong_order_are_pointed_out(train, cli):
+    data, model = train("-s 3")
+    assert "give the data file first" in cli("check", model, data).err
+
+
+def test_an_unexplained_failure_names_the_target_column(tmp_path, judged, data):
+    pd.read_csv(data)[list("tpqr")].to_csv(data, index=False)
+    answer = tmp_path / "answer.json"
+    answer.write_text(json.dumps(COEF.tolist()))
+    assert "taken to be 'r'" in judged(data, answer, *STATED)["notes"][-1]
+    assert judged(data, answer, *STATED, "--target", "t")["verdict"] == "optimal"

@@ -5,7 +5,7 @@ from samples import KERNELS, make, toy, wavy
 from sklearn.datasets import load_diabetes
 
 from tubefit import check, problems
-from tubefit.formulations import BACKENDS, FORMS, backends, declare, reference
+from tubefit.formulations import BACKENDS, FORMS, backends, declare, reference, solving
 from tubefit.problems import ConvergenceWarning, EpsilonSVR, Linear, NuSVR, Precomputed
 
 every_model = pytest.mark.parametrize("model", problems.MODELS)
@@ -93,9 +93,10 @@ def test_the_rounding_of_a_large_intercept_does_not_spoil_an_interpolation(epsil
     certified(EpsilonSVR(X, y + 1e6, kernel=KERNELS["gaussian"], C=1e4, epsilon=epsilon))
 
 
-def test_huge_inputs():
+@pytest.mark.parametrize("form", FORMS)
+def test_huge_inputs(form):
     X, y = toy()
-    solution = certified(NuSVR(1e4 * X, y, kernel=Linear()))
+    solution = certified(NuSVR(1e4 * X, y, kernel=Linear()), form)
     assert solution.objective == pytest.approx(8.873052, abs=1e-6)
     assert_allclose(solution.values()["w"], [1.04503e-4, -1.72636e-5], rtol=1e-5)
 
@@ -160,8 +161,8 @@ def test_a_gap_beyond_double_precision_is_admitted():
 
 @pytest.mark.parametrize("function", [declare, reference])
 def test_what_cannot_fit_is_refused(function):
-    with pytest.raises(MemoryError, match="500,000 rows"):
-        function(NuSVR(*wavy(500_000, inputs=8)))
+    with pytest.raises(MemoryError, match="240,000 rows"):
+        function(NuSVR(*wavy(240_000, inputs=8)))
 
 
 @pytest.mark.parametrize(
@@ -171,3 +172,10 @@ def test_bad_arguments_are_named(wrong):
     ((name, value),) = wrong.items()
     with pytest.raises(ValueError, match=f"{name} .*{value}"):
         reference(NuSVR(*toy()), **wrong)
+
+
+@pytest.mark.parametrize("brief_steps", [500, 1])
+def test_a_brief_osqp_run_is_refined_or_followed_by_a_full_one(brief_steps, monkeypatch):
+    monkeypatch.setattr(solving, "_WIDE", 0)
+    monkeypatch.setitem(backends._BRIEF, "max_iter", brief_steps)
+    certified(make("epsilon-svr", *wavy(400), C=100), "primal", "osqp")

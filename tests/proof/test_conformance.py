@@ -116,7 +116,7 @@ def test_failures_of_one_kind_are_printed_together():
     assert {result.mistake for result in results.failures} == {"intercept-sign"}
     assert str(results).startswith(f"{len(chosen)} wrong (intercept-sign)")
     assert all(case.name in str(results) for case in chosen)
-    assert max(map(len, str(results).splitlines())) <= 80
+    assert max(map(len, str(results).splitlines()[:-1])) <= 80
 
 
 def test_an_answer_is_held_to_the_proved_bounds(tmp_path):

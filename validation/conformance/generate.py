@@ -151,10 +151,10 @@ def problem_for(model: str, variant: str) -> Problem:
 def case_for(model: str, variant: str) -> Case:
     """The proved case, tagged by its recipe and by what its solution turns out to be like."""
     case = make_case(problem_for(model, variant), name=f"{model}.{variant}", prove=True)
-    size, unique = np.abs(case.solution.coef), case.unique
+    coef, unique = np.array(case.solution.coef), case.unique
     observed = {
-        "no-support-vector": not size.any(),
-        "no-free-vector": size.any() and ((size == 0) | (size == case.problem.dual.bound)).all(),
+        "no-support-vector": not coef.any(),
+        "no-free-vector": coef.any() and not len(case.problem.dual.free_rows(coef)),
         "epsilon-zero": case.solution.epsilon <= 1e-12 * np.ptp(case.problem.y),
         "non-unique": not (unique.coef and unique.intercept and unique.epsilon),
     }

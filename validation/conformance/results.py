@@ -6,7 +6,7 @@ from typing import Any, Literal
 from xml.etree import ElementTree
 
 from tubefit.validation.conformance.protocol import Failure
-from tubefit.validation.rendering import labelled, strict_json, wrapped
+from tubefit.validation.rendering import labelled, strict_json
 
 LEVELS = {"loose": 1e-3, "standard": 1e-6, "strict": 1e-9}
 _MOST_NAMES = 12
@@ -76,8 +76,8 @@ class Results:
             f"{'PASSED' if self else 'FAILED'}: {self.solver} at the {self.level} level "
             f"({LEVELS[self.level]:g}): {counts}",
         ]
-        summary = "\n".join(wrapped(line) for line in lines)
-        return "\n\n".join([*(_paragraph(*kind) for kind in kinds.items()), summary])
+        commonest = sorted(kinds.items(), key=lambda kind: -len(kind[1]))
+        return "\n\n".join([*(_paragraph(*kind) for kind in commonest), "\n".join(lines)])
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON values: an error that is not finite becomes None."""

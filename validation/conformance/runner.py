@@ -116,8 +116,9 @@ def grade(case: Case, content: bytes, tol: float, seconds: float = 0.0) -> Resul
     if error <= tol:
         return Result(case.name, "passed", seconds, error=error)
     message = (
-        f"The error is {error:.1e}: objective {report.upper:.10g} for {float(case.upper):.10g}, "
-        f"gap {report.gap:.1e}, infeasibility {report.infeasibility:.1e}."
+        f"The error is {error:.1e}: the objective is {report.upper:.10g} where the optimum is "
+        f"{float(case.upper):.10g}, the gap {report.gap:.1e}, and the infeasibility "
+        f"{report.infeasibility:.1e}."
     )
     diagnosis = check(*answer, tol=tol).diagnosis
     if diagnosis is None:

@@ -16,6 +16,7 @@ from tubefit.problems import ConvergenceWarning, Precomputed, Problem, Solution,
 from tubefit.problems.arrays import EPS, Floats, as_number, as_vector
 from tubefit.problems.display import Displayed
 from tubefit.problems.extras import require_extra
+from tubefit.problems.models import require_problem
 
 if TYPE_CHECKING:
     from tubefit.validation.proof.bounds import ExactProblem
@@ -87,8 +88,7 @@ def prove(
     time. After `time_limit` seconds of refining, the bounds are wider, but still a proof.
     """
     require_extra("proofs", "flint")
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a model such as problems.NuSVR(X, y), got {problem!r}")
+    require_problem(problem)
     if not is_provable(problem):
         raise ValueError(
             f"a proof takes at most {MAX_ROWS:,} rows, and {MAX_FEATURE_ENTRIES:,} inputs or "
