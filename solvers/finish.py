@@ -7,7 +7,7 @@ from tubefit.problems.certificate import certificate_from
 from tubefit.solvers.active_set import ActiveSet
 from tubefit.solvers.polish import polish
 from tubefit.solvers.run import Run, Stop
-from tubefit.solvers.textbook import Textbook
+from tubefit.solvers.textbook import MAX_ROWS, Textbook
 
 _MAX_SINGLE_STEP_FACE = 500
 _MAX_IDLE_STEPS = 200
@@ -17,15 +17,16 @@ def finish(run: Run, method: ActiveSet) -> None:
     """Always ends in Stop: at a certificate, at a limit, or where no more progress can be made."""
     _reduce_damping(run, method)
     run.offer(careful=True)
-    polish(run)
-    # Where rounding misleads block pivots, single steps still descend.
+    # Passes in long doubles are slow, so large problems get few of them.
+    thorough = run.problem.n_samples <= MAX_ROWS
+    polish(run, thorough)
     coef = run.best[0]
-    if len(run.problem.dual.free_rows(coef)) <= _MAX_SINGLE_STEP_FACE:
+    if thorough and len(run.problem.dual.free_rows(coef)) <= _MAX_SINGLE_STEP_FACE:
+        # Where rounding misleads block pivots, single steps still descend.
         run.point.move_to(coef)
-        run.point.remeasure()
         Textbook(run).solve(max_steps=2000)
         run.offer(careful=True)
-        polish(run)
+        polish(run, thorough)
     raise Stop("precision" if _rounding_explains_gap(run) else "stalled")
 
 
