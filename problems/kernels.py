@@ -13,6 +13,8 @@ from tubefit.problems.arrays import Floats, as_array, as_count, as_number, block
 from tubefit.problems.threads import in_pieces
 
 ACTIVATIONS = ("sigmoid", "sin", "hardlim", "exp")
+MANY_INPUTS = 48  # From here on, matrix products beat the compiled Gaussian loops.
+_MAX_PRODUCT = 8.0
 
 
 class Kernel(ABC):
@@ -35,7 +37,7 @@ class Kernel(ABC):
     def expand(self, centres: Floats, coef: Floats, X: Floats) -> Floats:
         """sum_j coef[j] K(centres[j], x) for every row of X, in blocks."""
         values = np.empty(len(X))
-        for block in blocks(len(X), len(centres)):
+        for block in blocks(len(X), min(len(centres), 256)):
             values[block] = self.matrix(X[block], centres) @ coef
         return values
 
@@ -168,13 +170,31 @@ class Gaussian(Kernel):
             distances = sum(np.square(a[:, None] - b) for a, b in zip(A.T, B.T, strict=True))
             return np.asarray(np.exp(-float(self.gamma) * distances))
         K, gamma = np.empty((len(A), len(B))) if out is None else out, self._gamma_for(A, B)
-        in_pieces(lambda rows: loops.gaussian_matrix(A[rows], B, gamma, K[rows]), len(A), B.size)
+        if not (A.shape[1] >= MANY_INPUTS and self._fill_by_products(A, B, K)):
+            in_pieces(lambda i: loops.gaussian_matrix(A[i], B, gamma, K[i]), len(A), B.size)
         return K
+
+    def _fill_by_products(self, A: Floats, B: Floats, K: Floats) -> bool:
+        """Use |a - b|^2 = |a|^2 + |b|^2 - 2 a . b, unless that would cancel digits."""
+        if K.size == 0:
+            return False
+        centre, gamma = B.mean(axis=0), float(self.gamma)
+        A, B = A - centre, B - centre
+        left, right = gamma * np.vecdot(A, A), gamma * np.vecdot(B, B)
+        if max(left.max(), right.max()) > _MAX_PRODUCT:
+            return False
+        for rows in blocks(len(A), 256):
+            exponent = np.matmul(2 * gamma * A[rows], B.T, out=K[rows])
+            exponent -= left[rows, None] + right
+            np.exp(exponent, out=exponent)
+        return True
 
     def diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
 
     def expand(self, centres: Floats, coef: Floats, X: Floats) -> Floats:
+        if X.shape[1] >= MANY_INPUTS:
+            return super().expand(centres, coef, X)
         values, gamma = np.zeros(len(X)), self._gamma_for(centres, X)
 
         def add(rows: slice) -> None:
@@ -182,6 +202,9 @@ class Gaussian(Kernel):
 
         in_pieces(add, len(X), centres.size)
         return values
+
+    def rounding(self, X: Floats) -> float:
+        return 1.0 if X.shape[1] < MANY_INPUTS else _MAX_PRODUCT
 
     def _gamma_for(self, A: Floats, B: Floats) -> float:
         if A.shape[1] != B.shape[1]:  # The compiled loops do not check their indices.

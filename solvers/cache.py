@@ -5,6 +5,7 @@ import numpy as np
 from tubefit.problems import loops
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.gram import FeatureGram, Gram, StoredGram
+from tubefit.problems.kernels import MANY_INPUTS
 from tubefit.problems.models import Problem
 
 
@@ -19,9 +20,13 @@ def for_solving(problem: Problem, memory: float, solves: int = 1) -> Gram:
     elif dual.squared and n <= 1200:
         # Under squared loss, every row outside the tube is free, and its row of K is needed.
         worth_storing |= 3 * int(np.count_nonzero(abs(dual.target) > dual.epsilon)) > n
-    if worth_storing and 16 * n * n <= memory:
+    if worth_storing and can_store(gram, memory):
         return WholeGram(gram)
     return gram if isinstance(gram, FeatureGram) else CachedGram(gram, memory / 4)
+
+
+def can_store(gram: Gram, memory: float) -> bool:
+    return 16 * len(gram) ** 2 <= memory
 
 
 class WholeGram(StoredGram):
@@ -46,10 +51,13 @@ class CachedGram(Gram):
         vars(self).update(vars(source))
         self.source, (n, inputs) = source, source.X.shape
         self._rows = np.empty((min(n, int(memory / 8 / n)), n))
-        self._slots = np.full(n, -6 if n > 1500 and inputs < 32 else -1)
+        self._costly = inputs >= MANY_INPUTS
+        self._slots = np.full(n, -1 if self._costly or n <= 1500 else -6)
         self._used = 0
 
     def block(self, rows: Rows, columns: Rows) -> Floats:
+        if self._costly and len(rows) <= len(self._rows):
+            self._store(np.unique(rows[self._slots[rows] < 0]))
         slots = self._slots[rows]
         if slots.min(initial=0) < 0:
             return self.source.block(rows, columns)

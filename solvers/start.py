@@ -33,6 +33,16 @@ class ColdStart:
         """Whether a sketch of low rank is good enough."""
         return self.sketch.grow(self.importance, (6 if self.dual.squared else 3) * self.n**0.5)
 
+    def has_high_rank(self) -> bool:
+        """Whether there are many features and no small sketch captures them, as with hardlim."""
+        if self._is_thin() or self.is_cheap():
+            return False
+        return bool(self.sketch.left.mean() > 1e-4 * self.run.point.gram.largest)
+
+    def _is_thin(self) -> bool:
+        gram = self.run.point.gram
+        return isinstance(gram, FeatureGram) and gram.H.shape[1] < _FEW_FEATURES
+
     def expected_face(self) -> float:
         """About how many rows will be free when the sketch has told all it can."""
         self.sketch.grow(self.importance, self.n / 6)
@@ -40,11 +50,9 @@ class ColdStart:
         return self.n * min(10 * float(self.sketch.left @ self.dual.cost) / (self.n * unit), 1.0)
 
     def begin(self) -> ActiveSet:
-        gram = self.run.point.gram
-        thin = isinstance(gram, FeatureGram) and gram.H.shape[1] < _FEW_FEATURES
         if self.dual.squared and not self.method.signed:
             self.method.start_at_zero(0.0)  # One linear system is the whole problem.
-        elif self.n <= _FEW_ROWS or thin:
+        elif self.n <= _FEW_ROWS or self._is_thin():
             self.method.start_at_zero(self._first_damping())
         else:
             self._start_from_sketch()

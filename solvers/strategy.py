@@ -4,7 +4,9 @@ import math
 
 from tubefit.problems.gram import FeatureGram
 from tubefit.solvers.active_set import ActiveSet
+from tubefit.solvers.cache import WholeGram, can_store
 from tubefit.solvers.finish import finish
+from tubefit.solvers.point import Point
 from tubefit.solvers.run import Run
 from tubefit.solvers.smo import Smo
 from tubefit.solvers.start import ColdStart
@@ -29,10 +31,18 @@ def active_set(run: Run) -> None:
 def auto(run: Run) -> None:
     """SMO while its cheap steps pay, which is at small C or high rank; then the active set."""
     dual, point = run.problem.dual, run.point
-    if isinstance(point.gram, FeatureGram) or (dual.squared and dual.epsilon == 0):
+    is_cold = not point.coef.any() and not _constant_may_fit(run)
+    if dual.squared and dual.epsilon == 0:
         return active_set(run)
+    if isinstance(point.gram, FeatureGram):
+        if not is_cold:
+            return active_set(run)
+        start = ColdStart(run)
+        if not (can_store(point.gram, run.memory) and start.has_high_rank()):
+            return finish(run, start.begin())
+        run.point = Point(WholeGram(point.gram))
     cold = None
-    if run.problem.n_samples > _MANY_ROWS and not point.coef.any() and not _constant_may_fit(run):
+    if is_cold and run.problem.n_samples > _MANY_ROWS:
         cold = ColdStart(run)
         if cold.is_cheap():
             return finish(run, cold.begin())

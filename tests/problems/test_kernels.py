@@ -17,6 +17,15 @@ def test_gaussian_entries_are_right_to_rounding(rows, inputs, log_gamma, offset)
     assert (abs(K - np.exp(exponent)) <= 1e-15 * (1 - exponent) * K + 1e-86).all()
 
 
+@pytest.mark.parametrize("gamma", [0.05, 30.0])
+def test_gaussian_entries_with_many_inputs(gamma):
+    X, y = wavy(300, 60)
+    X, kernel = X + 1e6, problems.Gaussian(gamma)
+    exact = np.exp(-gamma * np.square(X[:, None] - X).sum(axis=2))
+    np.testing.assert_allclose(kernel.matrix(X, X), exact, rtol=1e-14, atol=1e-50)
+    np.testing.assert_allclose(kernel.expand(X, y, X), exact @ y, rtol=1e-13)
+
+
 @pytest.mark.parametrize("degree", range(6))
 def test_polynomial_matches_scikit_learn(degree):
     X = wavy()[0] - 0.5

@@ -47,3 +47,17 @@ def test_the_panelled_factorisation_solves_its_system():
     solved = y[None].copy()
     substitute(factorise(K.copy(), 0.1), solved)
     np.testing.assert_allclose(K @ solved[0] + 0.1 * solved[0], y, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "kernel"),
+    [(60, problems.Gaussian("scale")), (3, problems.RandomFeatures(300, "hardlim"))],
+)
+def test_many_inputs_and_features_of_full_rank(inputs, kernel):
+    problem = problems.NuELR(*wavy(1600, inputs), kernel=kernel)
+    assert check(problem, solve(problem), tol=1e-9)
+
+
+def test_a_mostly_zero_target_puts_most_rows_on_the_edge():
+    X, y = wavy(600)
+    assert solve(problems.NuSVR(X, y > 1.8)).converged
