@@ -26,8 +26,8 @@ def _panels(title: str, count: int, columns: int, size: tuple[float, float]) -> 
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
-def _plain_ticks(axis: Any, steps: tuple[float, ...] = (1, 2, 5)) -> None:
-    axis.set_major_locator(LogLocator(subs=steps))
+def _plain_ticks(axis: Any) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 3)))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
 
@@ -43,8 +43,8 @@ def agreement(table: pd.DataFrame) -> Figure:
         axes.fill_between(limits, 0.9 * limits, 1.1 * limits, color="0.85", linewidth=0)
         axes.loglog(own.published, own.rmse, ".", color="#0072B2")
         axes.set(title=model, xlabel="published", xlim=limits, ylim=limits)
-        _plain_ticks(axes.xaxis, (1, 3))
-        _plain_ticks(axes.yaxis, (1, 3))
+        _plain_ticks(axes.xaxis)
+        _plain_ticks(axes.yaxis)
     panels[0].set_ylabel("tubefit")
     return figure
 
@@ -88,10 +88,12 @@ def ratios(table: pd.DataFrame) -> Figure:
         axes.axvline(1, color="0.5", linewidth=1)
         axes.hlines(own["name"], own.low, own.high, color="#0072B2")
         axes.plot(own.ratio, own["name"], "o", color="#0072B2", markersize=4)
-        reach = 1.2 * max(table.ratio.max(), 1 / table.ratio.min())
+        reach = 1.2 * max(own.ratio.max(), 1 / own.ratio.min())
         axes.set(title=rival, xscale="log", xlim=(1 / reach, reach), ylim=(len(own) - 0.5, -0.5))
         axes.tick_params(labelleft=axes is panels[0], labelsize=8)
-        _plain_ticks(axes.xaxis, (1, 1.25, 1.5, 2, 3, 5, 6.7, 8))
+        ticks = (reach ** np.linspace(-0.8, 0.8, 5)).round(2)
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.minorticks_off()
     return figure
 
 
