@@ -17,7 +17,7 @@ from tubefit.solvers.sketch import Sketch
 
 Operator = Callable[[Floats], Floats]
 
-_SMALL_FACE = 400
+_SMALL_FACE, _LARGE_FACE = 400, 1500
 
 
 class FaceSolver:
@@ -34,11 +34,7 @@ class FaceSolver:
         """One solution for each row of `right`."""
         gram, n = self.gram, len(rows)
         if isinstance(gram, FeatureGram) and n > 1.5 * gram.H.shape[1]:
-            inverse = self._woodbury(gram.H, rows, ridge)
-            if ridge.min() > 1e-10 * n * gram.largest:
-                return inverse(right)
-            # With so small a ridge, the identity loses digits that iterating wins back.
-            return self._conjugate_gradients(self._product(rows), ridge, inverse, right, 8)
+            return self._through_factor(gram.H, rows, ridge, right)
         if n > _SMALL_FACE and (solved := self._through_sketch(rows, ridge, right)) is not None:
             return solved
         solved = right.copy()
@@ -57,11 +53,26 @@ class FaceSolver:
             self._rows, self._ridge, self._reuses = rows.copy(), ridge[0], 2
         return self._cholesky
 
+    def _through_factor(self, G: Floats, rows: Rows, ridge: Floats, right: Floats) -> Floats:
+        inverse = self._woodbury(G, rows, ridge)
+        if ridge.min() > 1e-10 * len(rows) * self.gram.largest:
+            return inverse(right)
+
+        # With so small a ridge, the identity loses digits that iterating wins back.
+        def multiply(vectors: Floats) -> Floats:
+            padded = np.zeros((len(vectors), len(G)))
+            padded[:, rows] = vectors
+            return (padded @ G @ G.T)[:, rows]
+
+        return self._conjugate_gradients(multiply, ridge, inverse, right, 8)
+
     def _through_sketch(self, rows: Rows, ridge: Floats, right: Floats) -> Floats | None:
         """None if a factorisation is the better way."""
         sketch, n = self.sketch, len(rows)
         fits = 8 * n * n <= self.run.memory
-        if self.run.problem.dual.squared or not fits:
+        # A sketch that has barely dented the kernel will not come to explain it.
+        promising = n > _LARGE_FACE and sketch.left.mean() < 0.01 * self.gram.largest
+        if self.run.problem.dual.squared or promising or not fits:
             importance = np.zeros(len(self.gram))
             importance[rows] = 0.3 / ridge
             # At this rank, the sketch costs a third of a factorisation.
@@ -70,8 +81,8 @@ class FaceSolver:
         # Spread over about as many directions as the sketch has, so each is small beside the ridge.
         unexplained = float((left / ridge).sum())
         if unexplained <= 4 + sketch.rank / 16:
-            return self._woodbury(sketch.factor, rows, ridge + left)(right)
-        if fits and (n < 1500 or unexplained > sketch.rank * (n / 1000) ** 2):
+            return self._through_factor(sketch.factor, rows, ridge + left, right)
+        if fits and (n < 2 * _LARGE_FACE or unexplained > sketch.rank * (n / 1000) ** 2):
             return None
         inverse = self._woodbury(sketch.factor, rows, ridge + left)
         if not fits:
@@ -82,8 +93,6 @@ class FaceSolver:
     def _product(self, rows: Rows) -> Operator:
         """x -> K_FF x, without storing K_FF."""
         gram = self.gram
-        if isinstance(gram, FeatureGram):
-            return lambda vectors: np.array([gram.dot(rows, x)[rows] for x in vectors])
         pieces = [rows[piece] for piece in blocks(len(rows), len(rows))]
         return lambda vectors: np.hstack([vectors @ gram.block(rows, piece) for piece in pieces])
 
