@@ -29,6 +29,13 @@ class FaceSolver:
         self.run, self.gram = run, gram
         self.sketch = Sketch(gram, run)
         self._reuses = 0
+        self._trusts_sketch, self._has_approximated = True, False
+
+    def stop_approximating(self) -> bool:
+        """Solve faces exactly from now on. Returns whether that is a change."""
+        approximated, self._has_approximated = self._has_approximated, False
+        self._trusts_sketch = False
+        return approximated
 
     def solve(self, rows: Rows, ridge: Floats, right: Floats) -> Floats:
         """One solution for each row of `right`."""
@@ -78,9 +85,10 @@ class FaceSolver:
             # At this rank, the sketch costs a third of a factorisation.
             sketch.grow(importance, (n**3 / (9 * (len(self.gram) + n))) ** 0.5)
         left = sketch.left[rows]
-        # Spread over about as many directions as the sketch has, so each is small beside the ridge.
+        # What is left is usually spread over many directions, each small beside the ridge.
         unexplained = float((left / ridge).sum())
-        if unexplained <= 4 + sketch.rank / 16:
+        if unexplained <= 4 + sketch.rank / 16 and self._trusts_sketch:
+            self._has_approximated = True
             return self._through_factor(sketch.factor, rows, ridge + left, right)
         if fits and (n < 2 * _LARGE_FACE or unexplained > sketch.rank * (n / 1000) ** 2):
             return None

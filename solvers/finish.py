@@ -46,6 +46,8 @@ def _reduce_damping(run: Run, method: ActiveSet) -> None:
     while failures < 4:
         idle += 1
         if not method.step() and idle < _MAX_IDLE_STEPS:
+            if idle == 10:
+                method.faces.stop_approximating()
             continue
         # How far the proximal term still holds the free rows from the tube's edge.
         bias = method.damping * abs(point.coef - method.centre).max()
@@ -56,8 +58,9 @@ def _reduce_damping(run: Run, method: ActiveSet) -> None:
             found = run.offer(careful=failures > 0)
             hopeful = squared and not method.is_settled and found.gap < gap
             if exhausted and not (found.gap < gap / 2 or hopeful):
-                failures += 1
-                point.remeasure(extended=failures > 1)
+                failures += not method.faces.stop_approximating()
+                if failures:
+                    point.remeasure(extended=failures > 1)
             gap = min(gap, found.gap)
         method.tighten()
         idle = 0

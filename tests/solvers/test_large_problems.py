@@ -8,6 +8,7 @@ from samples import make, wavy
 
 from tubefit import check, problems, solve
 from tubefit.solvers.cholesky import factorise, substitute
+from tubefit.solvers.sketch import Sketch
 
 KERNELS = {
     "wide": problems.Gaussian(0.5),
@@ -61,3 +62,17 @@ def test_many_inputs_and_features_of_full_rank(inputs, kernel):
 def test_a_mostly_zero_target_puts_most_rows_on_the_edge():
     X, y = wavy(600)
     assert solve(problems.NuSVR(X, y > 1.8)).converged
+
+
+@pytest.mark.parametrize("epsilon", [0.0, 0.05])
+def test_a_sketch_that_misleads_is_abandoned(epsilon, monkeypatch):
+    # A remainder whose trace looks harmless, though it outweighs the ridge.
+    def grow_too_little(sketch, importance, rank):
+        grow(sketch, importance, 1)
+        sketch.left = np.zeros_like(sketch.left)
+        return True
+
+    grow = Sketch.grow
+    monkeypatch.setattr(Sketch, "grow", grow_too_little)
+    problem = problems.EpsilonLSSVR(*wavy(800), epsilon=epsilon)
+    assert solve(problem, "active-set").converged
