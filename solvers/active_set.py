@@ -11,6 +11,8 @@ damping * C, whose rows are the free ones. Each step
 Pivots are fast but can cycle. When they stop helping, the next face is read from the model, which
 makes the step a Newton step on the smoothed primal, and that always descends. After a good step the
 centre moves to the model and the damping falls, until the faces solved are the problem's own.
+If poor steps pile up, that haste ends: each damped problem is solved exactly before the next, which
+is the proximal point method, and converges.
 """
 
 import math
@@ -30,7 +32,8 @@ Offsets = tuple[float, float]
 """The intercept and epsilon: the multipliers of sum u = 0 and of the budget."""
 
 _PATIENCE = 2  # Pivots in a row that may fail to change fewer rows than before.
-_MAX_RETREATS = 12  # Finitely many, so that descent has the last word.
+_POOR_STEPS = 14  # Before caution; most solves take a few.
+_STEPS_PER_CENTRE = 20
 
 
 class ActiveSet:
@@ -47,7 +50,7 @@ class ActiveSet:
         self.faces = FaceSolver(run, gram)
         self.signed = dual.epsilon > 0 or dual.budget is not None
         self.status: Rows = np.empty(n, np.intp)
-        self.n_free = self.changes = self._retreats = 0
+        self.n_free = self.changes = self._poor_steps = self._steps_here = 0
         self._constraints_met = True
         self._rows: Rows = np.empty(n, np.intp)
         self._values: Floats = np.empty(n)
@@ -86,6 +89,11 @@ class ActiveSet:
         return self.changes == 0 and self._constraints_met
 
     @property
+    def is_cautious(self) -> bool:
+        """Whether each damped problem must now be solved before the damping falls."""
+        return self._poor_steps > _POOR_STEPS
+
+    @property
     def is_stiff(self) -> bool:
         """Whether dividing by the damping would magnify rounding too much."""
         return self.damping < 1e6 * self.least_damping
@@ -108,8 +116,13 @@ class ActiveSet:
         ends = self.model, self.model_fitted, self.offsets, point.coef, point.fitted, offsets
         share, self.offsets = steps.line_search(*ends, *damped, dual.budget or 0.0)
         # A Newton step that cannot descend has met the limit of precision.
-        if share > 0.5 or (share == 0 and self._patience <= 0):
+        if (share > 0.5 and not self.is_cautious) or (share == 0 and self._patience <= 0):
             return True
+        self._poor_steps += 1
+        self._steps_here += 1
+        if self.is_cautious and self._steps_here > _STEPS_PER_CENTRE:
+            self._recentre(self.centre, 10 * self.damping)
+            self._patience = 0
         if not self._keep_pivoting():
             self._read_face_from_model()
         return False
@@ -137,8 +150,7 @@ class ActiveSet:
         self._fewest_changes = min(self._fewest_changes, self.changes)
         if self._patience > 0:
             return True
-        if self._retreats < _MAX_RETREATS:
-            self._retreats += 1
+        if not self.is_cautious:
             self._recentre(self.centre, 10 * self.damping)
         return False
 
@@ -148,6 +160,7 @@ class ActiveSet:
         self.stiffness = self.dual.ridge + proximal
         self.target = self.dual.target + proximal * centre
         self._fewest_changes, self._patience = len(centre) + 1, _PATIENCE
+        self._steps_here = 0
 
     def _response(self) -> Floats:
         """The coefficients that the model's residuals ask for."""

@@ -21,7 +21,8 @@ def finish(run: Run, method: ActiveSet) -> None:
     thorough = run.problem.n_samples <= MAX_ROWS
     polish(run, thorough)
     coef = run.best[0]
-    if thorough and len(run.problem.dual.free_rows(coef)) <= _MAX_SINGLE_STEP_FACE:
+    small_face = len(run.problem.dual.free_rows(coef)) <= _MAX_SINGLE_STEP_FACE
+    if small_face and (thorough or not _rounding_explains_gap(run)):
         # Where rounding misleads block pivots, single steps still descend.
         run.point.move_to(coef)
         Textbook(run).solve(max_steps=2000)

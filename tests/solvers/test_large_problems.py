@@ -76,3 +76,11 @@ def test_a_sketch_that_misleads_is_abandoned(epsilon, monkeypatch):
     monkeypatch.setattr(Sketch, "grow", grow_too_little)
     problem = problems.EpsilonLSSVR(*wavy(800), epsilon=epsilon)
     assert solve(problem, "active-set").converged
+
+
+@pytest.mark.parametrize("method", ["auto", "active-set"])
+@pytest.mark.parametrize("model", ["nu-elr", "nu-svr"])
+def test_repeated_features_and_tied_targets_at_large_c(method, model):
+    X, y = wavy(700, 2)
+    kernel = problems.RandomFeatures(150, "hardlim")
+    assert solve(make(model, X, y.round(1), kernel=kernel, C=400, nu=0.2), method).converged
