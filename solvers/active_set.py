@@ -34,6 +34,7 @@ Offsets = tuple[float, float]
 _PATIENCE = 2  # Pivots in a row that may fail to change fewer rows than before.
 _POOR_STEPS = 14  # Before caution; most solves take a few.
 _STEPS_PER_CENTRE = 20
+_MAX_TIMES_LOST = 12
 
 
 class ActiveSet:
@@ -50,7 +51,7 @@ class ActiveSet:
         self.faces = FaceSolver(run, gram)
         self.signed = dual.epsilon > 0 or dual.budget is not None
         self.status: Rows = np.empty(n, np.intp)
-        self.n_free = self.changes = self._poor_steps = self._steps_here = 0
+        self.n_free = self.changes = self._poor_steps = self._steps_here = self._times_lost = 0
         self._constraints_met = True
         self._rows: Rows = np.empty(n, np.intp)
         self._values: Floats = np.empty(n)
@@ -115,12 +116,16 @@ class ActiveSet:
             return True
         ends = self.model, self.model_fitted, self.offsets, point.coef, point.fitted, offsets
         share, self.offsets = steps.line_search(*ends, *damped, dual.budget or 0.0)
-        # A Newton step that cannot descend has met the limit of precision.
-        if (share > 0.5 and not self.is_cautious) or (share == 0 and self._patience <= 0):
+        if share > 0.5 and not self.is_cautious:
             return True
         self._poor_steps += 1
         self._steps_here += 1
-        if self.is_cautious and self._steps_here > _STEPS_PER_CENTRE:
+        # Only rounding can keep a Newton step from descending, and more damping makes it smaller.
+        lost = share == 0 and self._patience <= 0
+        self._times_lost += lost
+        if lost and self._times_lost > _MAX_TIMES_LOST:
+            return True
+        if lost or (self.is_cautious and self._steps_here > _STEPS_PER_CENTRE):
             self._recentre(self.centre, 10 * self.damping)
             self._patience = 0
         if not self._keep_pivoting():

@@ -52,8 +52,8 @@ def _reduce_damping(run: Run, method: ActiveSet) -> None:
             continue
         # How far the proximal term still holds the free rows from the tube's edge.
         bias = method.damping * abs(point.coef - method.centre).max()
-        if bias < run.settled / 10 and not (method.is_settled or squared) and idle < 20:
-            continue  # The damping is small enough already; what is missing is a feasible point.
+        if bias < 30 * run.settled and not (method.is_settled or squared) and idle < 20:
+            continue  # The damping may be small enough; what is missing is a feasible point.
         exhausted = method.damping <= method.least_damping or bias == 0 or idle == _MAX_IDLE_STEPS
         if exhausted or (method.is_settled and (bias < 100 * run.settled or method.is_stiff)):
             found = run.offer(careful=failures > 0)
