@@ -46,17 +46,16 @@ def ours(model: str, rows: int, arguments: dict[str, Any]) -> list[Any]:
     return [f"tubefit {model}", rows, seconds, report.gap, checking, predicting, peak_gigabytes()]
 
 
-def peer(library: str, rows: int) -> list[Any]:
-    from importlib import import_module
-
+def intelex(rows: int) -> list[Any]:
+    """The faster peer at this size, where LIBSVM takes several times longer."""
+    from sklearnex.svm import NuSVR
     from speed import THREADS, gap_of
 
     X, y = friedman(rows)
-    threads = {"n_jobs": THREADS} if library == "sklearnex" else {}
-    model = import_module(f"{library}.svm").NuSVR(**threads)
+    model = NuSVR(n_jobs=THREADS)
     seconds, _ = timed(partial(model.fit, X, y), ONCE)
     gap = gap_of(model, problems.NuSVR(X, y, **GAUSSIAN))
-    return [f"{library} NuSVR", rows, seconds, gap, "", "", peak_gigabytes()]
+    return ["intelex NuSVR", rows, seconds, gap, "", "", peak_gigabytes()]
 
 
 def isolated(work: Callable[[], list[Any]]) -> list[Any]:
@@ -70,8 +69,7 @@ def large() -> None:
         partial(ours, "nu-elr", 200_000, {}),
         partial(ours, "epsilon-svr", 200_000, {"kernel": problems.Linear()}),
         partial(ours, "nu-svr", 30_000, GAUSSIAN),
-        partial(peer, "sklearnex", 30_000),
-        partial(peer, "sklearn", 30_000),
+        partial(intelex, 30_000),
     ]
     header = ("Solver", "Rows", "Solve, s", "Gap", "Check, s", "Predict, s", "Peak, GB")
     print_table(header, map(isolated, jobs))

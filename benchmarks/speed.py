@@ -47,6 +47,11 @@ def ours(build: Callable[[], problems.Problem]) -> tuple[float, problems.Solutio
     return timed(lambda: tubefit.solve(build()), patience=0.1)
 
 
+def too_long(rows: int, C: float) -> bool:
+    """These would add hours, most of them the peers'."""
+    return rows > 5000 and C > 10
+
+
 def coefficients(fitted: Any, rows: int) -> Floats:
     coef = np.zeros(rows)
     coef[fitted.support_] = np.ravel(fitted.dual_coef_)
@@ -77,7 +82,7 @@ def fit_within(peer: Any, X: Floats, y: Floats, limit: float) -> tuple[float, An
     process = FORK.Process(target=work)
     process.start()
     receiver.recv()
-    result = receiver.recv() if receiver.poll(limit + 0.25) else (limit, None)
+    result = receiver.recv() if receiver.poll(limit + 0.15) else (limit, None)
     process.kill()
     process.join()
     return result
@@ -85,6 +90,8 @@ def fit_within(peer: Any, X: Floats, y: Floats, limit: float) -> tuple[float, An
 
 def svr_cases(sets: Sets) -> Iterator[tuple[Case, Callable[[], problems.Problem]]]:
     for (name, n), width, C, (tube, size) in itertools.product(sets, WIDTHS, COSTS, TUBES):
+        if too_long(n, C):
+            continue
         X, y = load(name, n)
         model = problems.NuSVR if tube == "nu" else problems.EpsilonSVR
         case = {"data": name, "rows": n, "kernel": width, "C": C, "tube": f"{tube} {size}"}
@@ -103,7 +110,7 @@ def svr(sets: Sets) -> Iterator[Case]:
             "intelex": getattr(sklearnex.svm, model)(n_jobs=THREADS, **settings),
             "LIBSVM": getattr(svm, model)(**settings),
         }
-        best, fit, faster = max(min(100 * seconds, 3.0), 6 * seconds), None, "both stopped"
+        best, fit, faster = max(min(100 * seconds, 1.0), 4 * seconds), None, "both stopped"
         for name, peer in peers.items():
             peer_seconds, peer_fit = fit_within(peer, problem.X, problem.y, best)
             if peer_fit and (fit is None or peer_seconds < best):
@@ -133,7 +140,7 @@ def threads(sets: Sets) -> Iterator[Case]:
 def elr(sets: Sets) -> Iterator[Case]:
     """Both sides start from the same 1000 features."""
     for (name, n), C, epsilon in itertools.product(sets, (0.1, 10.0, 1000.0), (0.01, 0.1)):
-        if n < 1000:
+        if n < 1000 or too_long(n, C):
             continue
         X, y = load(name, n)
         H, setting = problems.RandomFeatures().features(X), {"C": C, "epsilon": epsilon}
@@ -179,6 +186,8 @@ def squared(sets: Sets) -> Iterator[Case]:
     """The tube of 0.1 is epsilon-WLSSVR's, with a tenth of the rows at a low weight."""
     settings = itertools.product(sets, WIDTHS, (0.1, 10.0, 1000.0), (0.0, 0.01, 0.1))
     for (name, n), width, C, epsilon in settings:
+        if too_long(n, C):
+            continue
         X, y = load(name, n)
         gamma = gamma_of(X, width)
         weights = np.where((np.arange(len(y)) % 10 == 0) & (epsilon == 0.1), 0.01, 1.0)
@@ -199,7 +208,7 @@ def squared(sets: Sets) -> Iterator[Case]:
 
 def path(sets: Sets) -> Iterator[Case]:
     """The paper's grid, its C read as total_C and as the cost per sample. NuSVR gets 1e5 steps."""
-    names = [name for name, n in sets if n >= 500][:3]
+    names = [name for name, n in sets if n >= 500][:2]
     for name, width, reading in itertools.product(names, WIDTHS, ("total_C", "C")):
         X, y = load(name, 500)
         gamma = gamma_of(X, width)

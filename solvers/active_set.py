@@ -107,6 +107,8 @@ class ActiveSet:
         self.changes = steps.pivot(
             point.coef, point.fitted, *damped, *offsets, self.signed, self.status
         )
+        if self.changes > (quota := self.n_free // 2 + 32):
+            self._admit_only_the_worst(quota, offsets)
         if self.run.trace is not None:
             self._record()
         self.run.spend(1)
@@ -143,6 +145,18 @@ class ActiveSet:
             factor = max(0.15 * (self.n_free + 5) / max(self.changes, 1), 1.5)
         damping = self.damping / factor
         self._recentre(centre, damping if damping > self._idle_damping else 0.0)
+
+    def _admit_only_the_worst(self, quota: int, offsets: Offsets) -> None:
+        """A face that is far off violates a crowd of rows, and a few of them will mend it."""
+        dual, u = self.dual, self.point.coef
+        entering = abs(self.status) == 1
+        entering[self._rows[: self.n_free]] = False
+        rows = entering.nonzero()[0]
+        if len(rows) > quota:
+            residuals = dual.target - self.point.fitted - offsets[0]
+            violations = dual.violations(u, residuals, offsets[1])[rows]
+            refused = rows[np.argpartition(-violations, quota)[quota:]]
+            self.status[refused] = 2 * np.sign(u[refused])
 
     def _keep_pivoting(self) -> bool:
         """After a poor step: whether to trust its pivots. If they have run wild, damp more."""

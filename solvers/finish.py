@@ -11,6 +11,7 @@ from tubefit.solvers.textbook import MAX_ROWS, Textbook
 
 _MAX_SINGLE_STEP_FACE = 500
 _MAX_IDLE_STEPS = 200
+_MAX_STEPS = 5000  # Damping that falls and is raised again must not go on for ever.
 
 
 def finish(run: Run, method: ActiveSet) -> None:
@@ -44,7 +45,7 @@ def _rounding_explains_gap(run: Run) -> bool:
 def _reduce_damping(run: Run, method: ActiveSet) -> None:
     point, squared = run.point, method.dual.squared
     failures, idle, gap = 0, 0, np.inf
-    while failures < 4:
+    for _ in range(_MAX_STEPS):
         idle += 1
         if not method.step() and idle < _MAX_IDLE_STEPS:
             if idle == 10:
@@ -63,5 +64,7 @@ def _reduce_damping(run: Run, method: ActiveSet) -> None:
                 if failures:
                     point.remeasure(extended=failures > 1)
             gap = min(gap, found.gap)
+        if failures == 4:
+            return
         method.tighten()
         idle = 0

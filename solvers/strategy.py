@@ -41,11 +41,9 @@ def auto(run: Run) -> None:
         if not (can_store(point.gram, run.memory) and start.has_high_rank()):
             return finish(run, start.begin())
         run.point = Point(WholeGram(point.gram))
-    cold = None
-    if is_cold and run.problem.n_samples > _MANY_ROWS:
-        cold = ColdStart(run)
-        if cold.is_cheap():
-            return finish(run, cold.begin())
+    cold = ColdStart(run) if is_cold and run.problem.n_samples > _MANY_ROWS else None
+    if cold and not _tube_holds_most_rows(run) and cold.is_cheap():
+        return finish(run, cold.begin())
     smo = Smo(run)
     _smo_while_it_pays(run, smo)
     if cold and smo.descent > _FAR * run.spread:
@@ -57,6 +55,12 @@ def auto(run: Run) -> None:
 
 def _constant_may_fit(run: Run) -> bool:
     return run.spread <= 2 * run.problem.dual.epsilon
+
+
+def _tube_holds_most_rows(run: Run) -> bool:
+    """Then support vectors are few, and SMO never touches the other rows of the kernel."""
+    dual = run.problem.dual
+    return dual.budget is None and float((abs(dual.target) > dual.epsilon).mean()) < 0.25
 
 
 def _face_cost(run: Run, free: float) -> float:
@@ -78,7 +82,8 @@ def _smo_while_it_pays(run: Run, smo: Smo, alternative: float = 0.0) -> None:
         if level > _FAR * run.spread:
             debt, steps = 0.0, steps + alternative / smo.step_cost
         elif level > _NEAR * run.spread:
-            steps = max(steps, (3 * face_cost - debt) / smo.step_cost)
+            faces = 20 if level > 30 * _NEAR * run.spread else 3
+            steps = max(steps, (faces * face_cost - debt) / smo.step_cost)
         else:
             steps = (face_cost / 2 - debt) / smo.step_cost
         if steps <= 0 or level <= run.settled:
