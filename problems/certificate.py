@@ -24,8 +24,9 @@ class Certificate:
 
     `gap` is (upper - lower) / `scale`, with every residual moved by its rounding error in the
     direction that widens it; `least_gap` moves them the other way. `scale` is `upper`, unless the
-    optimum is zero. `feasible` is the dual point behind `lower`, and `terms` each row's share of
-    upper - lower.
+    optimum is zero. `blur` is the relative rounding error that both bounds share, and that their
+    difference is free of. `feasible` is the dual point behind `lower`, and `terms` each row's
+    share of upper - lower.
     """
 
     upper: float
@@ -33,6 +34,7 @@ class Certificate:
     gap: float
     least_gap: float
     scale: float
+    blur: float
     intercept: float
     epsilon: float
     flatness: float
@@ -51,8 +53,8 @@ def certify(
 ) -> Certificate:
     """Bound the optimum from the data, for the model as given; what is None is recovered.
 
-    Where rounding hides which side of `tol` the gap is on, or hides its size, the sums are redone
-    in long doubles.
+    Where rounding hides which side of `tol` the gap is on, hides its size, or blurs the bounds by
+    more than `tol`, the sums are redone in long doubles.
     """
     feasible = coef if problem.dual.is_feasible(coef) else problem.dual.repair(coef)
     distance = 0.0
@@ -65,7 +67,7 @@ def certify(
         found = certificate_from(
             problem, coef, fitted, error, intercept, epsilon, feasible=feasible, distance=distance
         )
-        if found.gap <= tol or found.least_gap > max(tol, found.gap / 2):
+        if max(found.gap, found.blur) <= tol or found.least_gap > max(tol, found.gap / 2):
             break
     return found
 
@@ -119,6 +121,7 @@ def certificate_from(
         gap=_ratio(most + shared, scale),
         least_gap=_ratio(least + shared, scale),
         scale=scale,
+        blur=_ratio(float(np.linalg.norm(coef * error)) / 2, scale),
         intercept=intercept,
         epsilon=width,
         flatness=squared_norm**0.5,

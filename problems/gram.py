@@ -147,7 +147,9 @@ class FeatureGram(Gram):
         for block in blocks(*self.H.shape):
             fitted[block] = rows_of(block) @ w
             error[block] = np.sqrt(np.square(self.H[block]) @ np.square(w_error))
-        return fitted, error + float(np.finfo(w.dtype).eps * np.linalg.norm(w)) * self.norms
+        # The sums over features have no compensation, and equal features round alike.
+        summing = float(np.finfo(w.dtype).eps * np.linalg.norm(w)) * (1 + len(w) ** 0.5 / 2)
+        return fitted, error + summing * self.norms
 
     def _features(self, extended: bool) -> RowsOf:
         if not extended:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
@@ -140,6 +141,8 @@ class RandomFeatures(FeatureKernel):
                 np.exp(np.negative(z, out=z), out=z)
 
     def rounding(self, X: Floats) -> float:
+        if self.activation == "hardlim":  # Exact, but many features are equal and err alike.
+            return 1.0 + math.sqrt(self.n_hidden) / 4
         # The activation inherits the absolute error of p . x.
         return 1.0 + 0.25 * float(np.sqrt(np.square(X).sum(axis=1).max()))
 

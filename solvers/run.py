@@ -18,7 +18,7 @@ from tubefit.solvers.point import Point
 def _dust(coef: Floats, bound: Floats) -> Rows:
     """Rows that only rounding keeps from zero, and that would count as support vectors."""
     size = abs(coef)
-    return ((size > 0) & (size < 16 * EPS * np.minimum(bound, size.max()))).nonzero()[0]
+    return np.flatnonzero((size > 0) & (size < 16 * EPS * np.minimum(bound, size.max())))
 
 
 class Stop(Exception):
@@ -83,7 +83,7 @@ class Run:
             point.move_to(problem.dual.repair(point.coef))
         if not careful:
             found = certificate_from(problem, point.coef, point.fitted, point.error)
-        if careful or found.least_gap <= self.tol < found.gap:
+        if careful or found.least_gap <= self.tol < max(found.gap, found.blur):
             found = certify(problem, point.coef, tol=self.tol)
         before = np.inf if self._best is None else self._best[1].gap
         if self._best is None or found.gap < before:

@@ -3,7 +3,7 @@
 import pytest
 from stress_problems import generate
 
-from tubefit import check, solve
+from tubefit import check, prove, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore::tubefit.problems.ConvergenceWarning")
 
@@ -30,3 +30,17 @@ def test_an_answer_is_certified_or_gives_its_true_gap(method):
 )
 def test_former_failures(seed):
     assert solve(generate(seed)).converged
+
+
+@pytest.mark.parametrize("seed", [101670, 108360, 111430, 118900])
+def test_the_objective_of_a_stiff_squared_loss_has_nine_digits(seed):
+    solution = solve(generate(seed))
+    optimum = float(prove(solution.problem, solution).upper)
+    assert solution.objective == pytest.approx(optimum, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("seed", [101020, 101543])
+def test_equal_features_do_not_hide_part_of_the_gap(seed):
+    solution = solve(generate(seed))
+    proof = prove(solution.problem, solution)
+    assert proof.true_gap(solution.coef, solution.intercept, solution.epsilon)[0] <= solution.gap
