@@ -11,7 +11,7 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 
 @cache
@@ -19,6 +19,13 @@ def _libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
 
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+    # Otherwise threadpoolctl would ignore every other thread for as long as this one lives.
+    OpenBLASController.clear_controlling_thread()
 
 
 class _OneBlasThread:
@@ -33,16 +40,14 @@ class _OneBlasThread:
         with self._lock:
             if self._users == 0:
                 self.granted = [library.get_num_threads() for library in _libraries()]
-                for library in _libraries():
-                    library.set_num_threads(1)
+                _set_threads([1] * len(self.granted))
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                for library, count in zip(_libraries(), self.granted, strict=True):
-                    library.set_num_threads(count)
+                _set_threads(self.granted)
 
 
 one_blas_thread = _OneBlasThread()
