@@ -45,6 +45,10 @@ Scale = Annotated[bool, Option("--scale/--no-scale", help="Scale each input to [
 Picture = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Draw the result in a .png, .svg or .pdf.")
 ]
+Jobs = Annotated[int | None, Option(help="Processes to use; -1 is one per core. [default: 1]")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 

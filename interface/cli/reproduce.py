@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from tubefit.cli.options import note, progress
+from tubefit.cli.options import Jobs, Scheduler, note, progress
 
 MOST_TRIALS = 1000
 
@@ -48,12 +48,8 @@ def reproduce(
         Option(metavar="NAMES", help="nu-elr: some of rmse, surfaces, activations, select, fair."),
     ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds the splits and hidden layers.")] = 0,
-    jobs: Annotated[
-        int | None, Option(help="Processes to use; -1 is one per core. [default: 1]")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
-    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Rerun a paper's experiments, and write our tables and figures beside the published ones.
 

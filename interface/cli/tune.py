@@ -13,9 +13,11 @@ from tubefit.cli.options import (
     DataFile,
     DataOptions,
     Estimator,
+    Jobs,
     Json,
     KernelOptions,
     Picture,
+    Scheduler,
     grouped,
     note,
     progress,
@@ -45,12 +47,8 @@ def tune(
     gamma: Annotated[list[str] | None, Option(metavar="VALUES", help="Values of gamma.")] = None,
     folds: Annotated[int, Option(min=2, help="The number of folds.")] = 5,
     fold_seed: Annotated[int, Option(min=0, help="The seed that deals rows into folds.")] = 0,
-    jobs: Annotated[
-        int | None, Option(help="Processes to use; -1 is one per core. [default: 1]")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
-    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Save the best model, fitted to all rows.")
     ] = None,
