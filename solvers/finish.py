@@ -1,15 +1,11 @@
-"""Drives the block active set to a certificate, down to the last digits that doubles hold."""
+"""Drives the block active set to a certificate, by lowering its damping."""
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS
-from tubefit.problems.certificate import certificate_from
 from tubefit.solvers.active_set import ActiveSet
-from tubefit.solvers.polish import polish
-from tubefit.solvers.run import Run, Stop
-from tubefit.solvers.textbook import MAX_ROWS, Textbook
+from tubefit.solvers.last_digits import seek_last_digits
+from tubefit.solvers.run import Run
 
-_MAX_SINGLE_STEP_FACE = 500
 _MAX_IDLE_STEPS = 200
 _MAX_STEPS = 5000  # Damping that falls and is raised again must not go on for ever.
 
@@ -17,29 +13,7 @@ _MAX_STEPS = 5000  # Damping that falls and is raised again must not go on for e
 def finish(run: Run, method: ActiveSet) -> None:
     """Always ends in Stop: at a certificate, at a limit, or where no more progress can be made."""
     _reduce_damping(run, method)
-    run.offer(careful=True)
-    # Passes in long doubles are slow, so large problems get few of them.
-    thorough = run.problem.n_samples <= MAX_ROWS
-    polish(run, thorough)
-    coef = run.best[0]
-    small_face = len(run.problem.dual.free_rows(coef)) <= _MAX_SINGLE_STEP_FACE
-    if small_face and (thorough or not _rounding_explains_gap(run)):
-        # Where rounding misleads block pivots, single steps still descend.
-        run.point.move_to(coef)
-        Textbook(run).solve(max_steps=2000)
-        run.offer(careful=True)
-        polish(run, thorough)
-    raise Stop("precision" if _rounding_explains_gap(run) else "stalled")
-
-
-def _rounding_explains_gap(run: Run) -> bool:
-    """Whether rounding the best point to doubles could add half as much again to its gap."""
-    (coef, found), point = run.best, run.point
-    point.move_to(coef)
-    point.remeasure()
-    rounding = point.granularity + EPS * (abs(found.intercept) + run.spread)
-    blurred = certificate_from(run.problem, coef, point.fitted, 4 * rounding)
-    return blurred.gap >= 1.5 * found.least_gap
+    seek_last_digits(run)
 
 
 def _reduce_damping(run: Run, method: ActiveSet) -> None:
