@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from tubefit.cli.options import DataFile, DataOptions, Json, ModelName, ModelOptions, grouped
+from tubefit.cli.data_options import DataOptions
+from tubefit.cli.model_options import ModelOptions
+from tubefit.cli.options import DataFile, Json, ModelName, grouped
 
 if TYPE_CHECKING:
     from tubefit.files.coefficients import Coefficients

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option
 
-from tubefit.cli.options import Json, progress, require_safe_outputs
+from tubefit.cli.options import Json
+from tubefit.cli.output import progress, require_safe_outputs
 
 _SOLVER_HELP = (
     "module:function, or auto, active-set, smo, textbook, sklearn, sklearnex, libsvm, "

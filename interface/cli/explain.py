@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tubefit.cli.options import note, require_safe_outputs
+from tubefit.cli.output import note, require_safe_outputs
 
 
 def explain(

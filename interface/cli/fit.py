@@ -7,21 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from tubefit.cli.options import (
-    DataFile,
-    DataOptions,
-    Estimator,
-    Json,
-    ModelOptions,
-    Picture,
-    Scale,
-    grouped,
-    note,
-    progress,
-    require_picture,
-    require_safe_outputs,
-    save_picture,
-)
+from tubefit.cli.data_options import DataOptions
+from tubefit.cli.model_options import ModelOptions
+from tubefit.cli.options import DataFile, Estimator, Json, Picture, Scale, grouped
+from tubefit.cli.output import note, progress, require_picture, require_safe_outputs, save_picture
 
 if TYPE_CHECKING:
     from tubefit.files.encoding import Dataset

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tubefit.cli.options import DataFile, FileOptions, grouped, note, require_safe_outputs
+from tubefit.cli.data_options import FileOptions
+from tubefit.cli.options import DataFile, grouped
+from tubefit.cli.output import note, require_safe_outputs
 
 
 @grouped

@@ -5,17 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from tubefit.cli.options import (
-    DataFile,
-    DataOptions,
-    Json,
-    Model,
-    ModelOptions,
-    Scale,
-    grouped,
-    note,
-    require_safe_outputs,
-)
+from tubefit.cli.data_options import DataOptions
+from tubefit.cli.model_options import ModelOptions
+from tubefit.cli.options import DataFile, Json, Model, Scale, grouped
+from tubefit.cli.output import note, require_safe_outputs
 
 if TYPE_CHECKING:
     from tubefit.files.encoding import Encoding
@@ -83,8 +76,7 @@ def _describe(encoding: "Encoding") -> list[str]:
     """How X and y come from the table: first in brief, then column by column."""
     how = "scaled to [0, 1] (--no-scale keeps them)" if encoding.scaled else "not scaled"
     lines = [f"the inputs are {how}; the target, {encoding.target!r}, is not scaled"]
-    start = 0
-    for each in encoding.inputs:
+    for each, span in zip(encoding.inputs, encoding.spans, strict=True):
         if each.kind == "nominal":
             meaning = f"{each.name!r}, a column of 0 or 1 for each of {each.categories}"
         elif each.span == 0:
@@ -92,8 +84,7 @@ def _describe(encoding: "Encoding") -> list[str]:
         else:
             value = f"{each.name!r}{' in days since 1970' if each.kind == 'date' else ''}"
             meaning = f"({value} - {each.low!r}) / {each.span!r}" if encoding.scaled else value
-        lines.append(f"X[:, {start}:{start + each.width}] is {meaning}")
-        start += each.width
+        lines.append(f"X[:, {span.start}:{span.stop}] is {meaning}")
     return lines
 
 

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from tubefit.cli.options import Jobs, Scheduler, note, progress
+from tubefit.cli.options import Jobs, Scheduler, require_one_pool
+from tubefit.cli.output import note, progress
 
 MOST_TRIALS = 1000
 
@@ -62,8 +63,7 @@ def reproduce(
     from tubefit.experiments.papers import PAPERS, conduct
     from tubefit.experiments.runs import Run
 
-    if scheduler and jobs is not None:
-        raise ValueError("give --jobs or --scheduler, not both: a cluster uses all its workers")
+    require_one_pool(jobs, scheduler)
     if repeats and paper != "nu-elr":
         raise ValueError(f"--repeats does not apply to {paper}: use --trials")
     names = PAPERS[paper].datasets(_listed("--datasets", datasets))

@@ -9,22 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from tubefit.cli.data_options import DataOptions
+from tubefit.cli.model_options import KernelOptions
 from tubefit.cli.options import (
     DataFile,
-    DataOptions,
     Estimator,
     Jobs,
     Json,
-    KernelOptions,
     Picture,
     Scheduler,
     grouped,
-    note,
-    progress,
-    require_picture,
-    require_safe_outputs,
-    save_picture,
+    require_one_pool,
 )
+from tubefit.cli.output import note, progress, require_picture, require_safe_outputs, save_picture
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,8 +68,7 @@ def tune(
 
     require_safe_outputs([output, plot], [file])
     require_picture(plot)
-    if scheduler and jobs is not None:
-        raise ValueError("give --jobs or --scheduler, not both: a cluster uses all its workers")
+    require_one_pool(jobs, scheduler)
     # Dask logs tracebacks for a lost scheduler, which the search reports in one line.
     logging.getLogger("distributed.client").disabled = True
     settings.require_applicable([model])

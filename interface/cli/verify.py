@@ -8,17 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Exit, Option
 
-from tubefit.cli.options import (
-    DataOptions,
-    Json,
-    ModelName,
-    ModelOptions,
-    OptionalDataFile,
-    Scale,
-    grouped,
-    note,
-    progress,
-)
+from tubefit.cli.data_options import DataOptions
+from tubefit.cli.model_options import ModelOptions
+from tubefit.cli.options import Json, ModelName, OptionalDataFile, Scale, grouped
+from tubefit.cli.output import note, progress
 
 if TYPE_CHECKING:
     from tubefit.files.encoding import Dataset

@@ -14,6 +14,7 @@ from samples import wavy
 
 from tubefit import estimators, load_model, problems, solve
 from tubefit.cli import options
+from tubefit.cli.model_options import ModelOptions
 from tubefit.files.encoding import encode
 from tubefit.files.table import table_of
 
@@ -98,7 +99,7 @@ def test_options_state_the_problem_that_verify_and_reference_solve(fit, model):
     tube = {"nu": 0.3} if model == "nu-svr" else {"epsilon": 50.0}
     fit("--model", model, "--C", 300, "--gamma", 2, *(f"--{k}={v}" for k, v in tube.items()))
     dataset = encode(table_of(data))
-    stated = options.ModelOptions(C=300.0, gamma=2.0, **tube).problem(model, dataset)
+    stated = ModelOptions(C=300.0, gamma=2.0, **tube).problem(model, dataset)
     expected = solve(stated).predict(dataset.X)
     assert load_model("model.json").predict(data) == pytest.approx(expected, abs=1e-3)
 
@@ -168,7 +169,7 @@ def test_bad_options_are_refused(cli, folder, arguments, message):
 
 
 def test_an_option_must_suit_one_of_several_problems():
-    dataset, settings = encode(table_of(frame())), options.ModelOptions(nu=0.2, gamma=3.0)
+    dataset, settings = encode(table_of(frame())), ModelOptions(nu=0.2, gamma=3.0)
     elr, nu_elr, nu_svr = settings.problems(["elr", "nu-elr", "nu-svr"], dataset, C=4.0)
     assert (elr.C, nu_elr.nu, nu_svr.kernel.gamma) == (4, 0.2, 3)
     assert elr.gram is nu_elr.gram
