@@ -15,6 +15,7 @@ from tubefit.cli.output import note, progress, require_picture, require_safe_out
 if TYPE_CHECKING:
     from tubefit.files.encoding import Dataset
     from tubefit.files.model import Model
+    from tubefit.problems import Solution
 
 
 @grouped
@@ -56,9 +57,9 @@ def fit(
     with progress(f"Fitting {model}", None):
         chosen = defaults.suggest(model, dataset, make_kernel, settings.given()) | settings.given()
         tube = {key: chosen[key] for key in taken if key in chosen}
-        fitted, estimator = training.train(model, dataset, make_kernel(**chosen), **tube)
+        fitted, solution = training.train(model, dataset, make_kernel(**chosen), **tube)
 
-    report = _report(fitted, estimator, datasets)
+    report = _report(fitted, solution, datasets)
     if output:
         fitted.save(output)
     print(json.dumps(report, indent=2, allow_nan=False) if as_json else _as_text(report))
@@ -69,11 +70,13 @@ def fit(
         save_picture(plot, plot_fit(fitted, datasets, report["epsilon"]))
 
 
-def _report(model: "Model", estimator: Any, datasets: dict[str, "Dataset"]) -> dict[str, Any]:
+def _report(
+    model: "Model", solution: "Solution | None", datasets: dict[str, "Dataset"]
+) -> dict[str, Any]:
     """The plain ELM has no dual, and so no gap, tube or support vectors."""
     import numpy as np
 
-    has_dual, kernel = model.name != "elm", model.predictor.kernel
+    kernel = model.predictor.kernel
     report = {
         "model": model.name,
         "kernel": kernel.name,
@@ -84,12 +87,12 @@ def _report(model: "Model", estimator: Any, datasets: dict[str, "Dataset"]) -> d
         "inputs": model.encoding.width,
         "scaled": model.encoding.scaled,
         "epsilon": model.parameters.get("epsilon"),
-        "converged": not has_dual or estimator.fit_status_ == 0,
-        "gap": float(estimator.gap_) if has_dual and np.isfinite(estimator.gap_) else None,
-        "support_vectors": len(estimator.support_) if has_dual else None,
+        "converged": solution is None or solution.converged,
+        "gap": solution.gap if solution and np.isfinite(solution.gap) else None,
+        "support_vectors": len(solution.support) if solution else None,
     }
-    if "nu" in report:
-        report["epsilon"] = model.target_scale * float(estimator.epsilon_)
+    if solution and "nu" in report:
+        report["epsilon"] = model.target_scale * solution.epsilon
     for name, dataset in datasets.items():
         squares = np.square(model.evaluate(dataset.X) - dataset.y)
         report[f"{name}_rmse"] = float(np.sqrt(np.average(squares, weights=dataset.sample_weight)))

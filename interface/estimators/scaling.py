@@ -8,14 +8,8 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from tubefit.estimators.base import Regressor
-from tubefit.problems.arrays import EPS, Floats, as_array, as_vector, as_weights
-
-
-def standardisation(y: Floats, sample_weight: Floats | None) -> tuple[float, float]:
-    """The mean and standard deviation of y. A constant's own size stands in for the latter."""
-    mean = float(np.average(y, weights=sample_weight))
-    deviation = float(np.sqrt(np.average(np.square(y - mean), weights=sample_weight)))
-    return mean, deviation if deviation > 4 * EPS * abs(mean) else abs(mean) or 1.0
+from tubefit.problems.arrays import Floats, as_array, as_vector, as_weights
+from tubefit.scaling import standardisation, to_unit, unit_range
 
 
 class Scaled(Regressor):
@@ -42,17 +36,14 @@ class Scaled(Regressor):
         y, weights = as_vector("y", y, len(X)), as_weights("sample_weight", sample_weight, len(X))
         self._learn_scaling(X, y, weights)
         inner = clone(self.estimator)._in_units_of(self.scale_)
-        self.estimator_ = inner.fit(self._unit(X), (y - self.offset_) / self.scale_, weights)
+        X, y = to_unit(X, self.low_, self.span_), (y - self.offset_) / self.scale_
+        self.estimator_ = inner.fit(X, y, weights)
         return self
 
     def _learn_scaling(self, X: Floats, y: Floats, weights: Floats) -> None:
-        self.low_, self.span_ = X[weights > 0].min(axis=0), np.ptp(X[weights > 0], axis=0)
+        self.low_, self.span_ = unit_range(X[weights > 0])
         self.offset_, self.scale_ = standardisation(y, weights)
 
     def _predict(self, X: Any) -> Floats:
-        inner = self.estimator_.predict(self._unit(as_array("X", X, ndim=2)))
+        inner = self.estimator_.predict(to_unit(as_array("X", X, ndim=2), self.low_, self.span_))
         return np.asarray(self.offset_ + self.scale_ * inner)
-
-    def _unit(self, X: Floats) -> Floats:
-        """A column that was constant tells nothing, and becomes 0."""
-        return np.asarray((X - self.low_) / np.where(self.span_ > 0, self.span_, np.inf))

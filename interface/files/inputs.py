@@ -12,6 +12,7 @@ from tubefit.files.cells import NO_LABEL, folded, listed, quoted
 from tubefit.files.columns import Kind, Table
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.storage import Record
+from tubefit.scaling import to_unit, unit_range
 
 Missing = Literal["refuse", "drop", "fill"]
 MOST_CATEGORIES = 1000
@@ -37,9 +38,7 @@ class Quantity(Record):
         return table.days(column) if self.kind == "date" else table.numbers(column)
 
     def write(self, values: Floats, out: Floats) -> None:
-        if self.span:
-            with np.errstate(over="ignore"):
-                out[:, 0] = (np.where(np.isnan(values), self.fill, values) - self.low) / self.span
+        out[:, 0] = to_unit(np.where(np.isnan(values), self.fill, values), self.low, self.span)
 
 
 class Nominal(Record):
@@ -126,7 +125,7 @@ class Candidate:
             raise ValueError(f"{place} is empty in the rows kept")
         seen, weight = values[counted], weight[counted]
         if self.kind != "nominal":
-            low, span = (float(seen.min()), float(np.ptp(seen))) if scale else (0.0, 1.0)
+            low, span = map(float, unit_range(seen)) if scale else (0.0, 1.0)
             mean = float(np.average(seen, weights=weight))
             return Quantity(kind=self.kind, name=name, low=low, span=span, fill=mean), self.values
         # A category that occurs only in dropped rows would be an input with nothing fitted to it.

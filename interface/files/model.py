@@ -1,13 +1,13 @@
 """A fitted model with its encoding and scaling, and the JSON file that holds it."""
 
 from dataclasses import dataclass
-from importlib import metadata
 from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
+from tubefit import __version__
 from tubefit.files.encoding import Encoding
 from tubefit.files.inputs import Missing
 from tubefit.files.table import Table, read_table, table_of
@@ -80,7 +80,7 @@ class Model(Displayed):
         """Write the model atomically, as JSON that `load_model` reads back exactly."""
         centres = self.predictor.centres
         document = ModelFile(
-            written_by=f"tubefit {metadata.version('tubefit')}",
+            written_by=f"tubefit {__version__}",
             model=self.name,
             parameters=self.parameters,
             encoding=self.encoding,

@@ -75,6 +75,19 @@ def test_defaults_are_sensible_in_any_units(cli, fit, model):
     assert (converted - 5e10) / 1e9 == pytest.approx(plain, abs=1e-4)
 
 
+@pytest.mark.parametrize("model", sorted(estimators.MODELS.keys() - {"elm"}))
+def test_fit_finds_what_the_estimator_of_that_name_finds(fit, model):
+    X, y = wavy(80)
+    y[::20] += 3  # Outliers, so that weighting matters.
+    frame().assign(y=y).to_csv("train.csv", index=False)
+    report = fit("--model", model, "--no-scale", "--kernel", "gaussian", "--gamma", 2, "--C", 5)
+    estimator = estimators.MODELS[model](kernel="rbf", gamma=2, C=5).fit(X, y)
+    assert load_model("model.json").predict(X).tolist() == estimator.predict(X).tolist()
+    for name in ("C", "nu", "epsilon"):
+        assert load_model("model.json").parameters.get(name) == getattr(estimator, name, None)
+    assert report["support_vectors"] == len(estimator.support_)
+
+
 def test_epsilon_is_in_the_targets_units(fit):
     data = frame() * [1, 1, 1, 1000]
     data.to_csv("train.csv", index=False)
@@ -184,13 +197,11 @@ def test_the_plot_shows_names_as_text(fit, folder, inputs):
     assert r"$\oops$" in (folder / "fit.svg").read_text()
 
 
-def test_predict_reads_standard_input_and_loads_nothing_heavy(fit, folder):
-    fit()
-    result = python(
-        "sys.modules.update(sklearn=None, cvxpy=None, pandas=None)",
-        *["predict", "model.json", "-"],
-        input=(folder / "test.csv").read_text(),
-    )
+def test_both_commands_read_standard_input_and_load_nothing_heavy(folder):
+    light = "sys.modules.update(sklearn=None, cvxpy=None, pandas=None)"
+    rows = (folder / "test.csv").read_text()
+    python(light, "fit", "-", "-o", "model.json", input=rows, check=True)
+    result = python(light, "predict", "model.json", "-", input=rows)
     expected = load_model("model.json").predict("test.csv").tolist()
     assert list(map(float, result.stdout.split()[1:])) == expected
 
