@@ -8,6 +8,7 @@ from typing import Any, Literal
 from tubefit.formulations import Reference
 from tubefit.problems import Problem, Solution
 from tubefit.validation.rendering import (
+    WIDTH,
     column_widths,
     html_table,
     settings_of,
@@ -17,7 +18,7 @@ from tubefit.validation.rendering import (
 )
 from tubefit.validation.report import Report
 
-_HEADINGS = ("solver", "objective", "difference", "gap", "KKT", "SVs", "seconds", "verdict")
+_HEADINGS = ("solver", "objective", "diff.", "gap", "KKT", "SVs", "seconds", "verdict")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Entry:
         return (
             self.name,
             f"{self.solution.objective:#.10g}",
-            *(f"{value:.1e}" for value in (self.difference, self.report.gap, self.report.kkt)),
+            *(f"{value:.0e}" for value in (self.difference, self.report.gap, self.report.kkt)),
             str(len(self.solution.support)),
             f"{self.solution.seconds:.3f}",
             self.verdict,
@@ -136,9 +137,11 @@ def table(checks: Sequence[CrossCheck]) -> str:
     sections = [[entry.cells() for entry in each.entries.values()] for each in checks]
     widths = column_widths([_HEADINGS, *(cells for section in sections for cells in section)])
 
+    space = "  " if sum(widths) + 2 * (len(widths) - 1) <= WIDTH else " "
+
     def line(cells: tuple[str, ...]) -> str:
         numbers = map(str.rjust, cells[1:-1], widths[1:-1])
-        return "  ".join([cells[0].ljust(widths[0]), *numbers, cells[-1]])
+        return space.join([cells[0].ljust(widths[0]), *numbers, cells[-1]])
 
     lines = [line(_HEADINGS)]
     for each, section in zip(checks, sections, strict=True):

@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from tubefit.problems import Problem
 
 Cells = Sequence[str]
+WIDTH = 80
 
 
 def settings_of(problem: Problem) -> dict[str, Any]:
@@ -32,10 +33,10 @@ def strict_json(facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def wrapped(text: str, label: str = "", indent: int = 0) -> str:
-    """`text` in a terminal's 80 columns, hanging beside its `label`. Names stay whole."""
+    """`text` in a terminal's width, hanging beside its `label`. Names stay whole."""
     return textwrap.fill(
         text,
-        80,
+        WIDTH,
         initial_indent=label.ljust(indent),
         subsequent_indent=" " * indent,
         break_long_words=False,

@@ -31,6 +31,15 @@ def test_every_model_passes_in_one_table(cli, write):
     assert result.out.splitlines()[-1].startswith("PASSED")
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_the_table_fits_a_terminal(cli, write, unit):
+    lines = cli(
+        "verify", write(X, y * unit), "--model", "nu-elr", "--C", 1e3 * unit
+    ).out.splitlines()
+    assert any(line.endswith("stopped short") for line in lines)
+    assert max(map(len, lines)) <= 80
+
+
 def test_without_a_file_it_verifies_diabetes(cli):
     result = cli("verify", "--model", "nu-svr", "--kernel", "linear", "--target", "bmi", "--json")
     assert result.status == 0
