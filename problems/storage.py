@@ -1,4 +1,4 @@
-"""What stored files share: atomic writing, versioned JSON, and the JSON form of a kernel."""
+"""What stored files share: atomic writing, limited reading and versioned JSON."""
 
 import errno
 import os
@@ -7,13 +7,11 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, Literal, TypeVar
+from typing import Annotated, Any, BinaryIO, TypeVar
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tubefit.problems.arrays import require_memory
-from tubefit.problems.kernels import KERNELS, Kernel
 
 FilePath = str | os.PathLike[str]
 LARGEST_FILE = 10**9
@@ -144,60 +142,3 @@ def blaming(path: FilePath) -> Iterator[None]:
         raise ValueError(f"{path} is damaged: {repr(cause)[1:-1]:.300}") from None
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
-
-
-class LinearRecord(Record):
-    """K(x, x') = x . x'"""
-
-    name: Literal["linear"]
-
-
-class GaussianRecord(Record):
-    """K(x, x') = exp(-gamma |x - x'|^2)"""
-
-    name: Literal["gaussian"]
-    gamma: float
-
-
-class PolynomialRecord(Record):
-    """K(x, x') = (gamma x . x' + coef0)^degree"""
-
-    name: Literal["polynomial"]
-    degree: int
-    gamma: float
-    coef0: float
-
-
-class RandomFeaturesRecord(Record):
-    """K(x, x') = h(x) . h(x'), with h_j(x) = activation(sum_k x_k weights[k][j] + biases[j])"""
-
-    name: Literal["elm"]
-    activation: str
-    weights: Matrix
-    biases: Vector
-
-
-class PrecomputedRecord(Record):
-    """X is the kernel matrix itself."""
-
-    name: Literal["precomputed"]
-
-
-KernelRecord = Annotated[
-    LinearRecord | GaussianRecord | PolynomialRecord | RandomFeaturesRecord | PrecomputedRecord,
-    Field(discriminator="name"),
-]
-
-
-def kernel_to_record(kernel: Kernel) -> KernelRecord:
-    """The JSON form of a bound kernel, such as `Problem.kernel`: hidden weights, never a seed."""
-    fields = {
-        key: np.asarray(value).tolist()
-        for key, value in vars(kernel).items()
-        if key not in ("n_hidden", "seed")
-    }
-    return TypeAdapter(KernelRecord).validate_python({"name": kernel.name, **fields})
-
-
-def kernel_from_record(record: KernelRecord) -> Kernel:
-    return KERNELS[record.name](**{key: value for key, value in record if key != "name"})

@@ -14,6 +14,7 @@ from tubefit.files.table import Table, read_table, table_of
 from tubefit.problems import Precomputed, Predictor, RandomFeatures, storage
 from tubefit.problems.arrays import Floats, as_array
 from tubefit.problems.display import Displayed
+from tubefit.problems.kernel_records import KernelRecord, kernel_from_record, kernel_to_record
 from tubefit.problems.kernels import FeatureKernel
 
 
@@ -28,7 +29,7 @@ class ModelFile(storage.Document):
     encoding: Encoding
     target_offset: float
     target_scale: float = Field(gt=0)
-    kernel: storage.KernelRecord
+    kernel: KernelRecord
     intercept: float
     weights: storage.Vector
     centres: storage.Matrix | None
@@ -86,7 +87,7 @@ class Model(Displayed):
             encoding=self.encoding,
             target_offset=self.target_offset,
             target_scale=self.target_scale,
-            kernel=storage.kernel_to_record(self.predictor.kernel),
+            kernel=kernel_to_record(self.predictor.kernel),
             intercept=float(self.predictor.intercept),
             weights=self.predictor.weights.tolist(),
             centres=None if centres is None else centres.tolist(),
@@ -114,7 +115,7 @@ def load_model(path: storage.FilePath) -> Model:
 
 def _predictor(stored: ModelFile) -> Predictor:
     """The stored function, once its arrays are known to fit together."""
-    kernel, width = storage.kernel_from_record(stored.kernel), stored.encoding.width
+    kernel, width = kernel_from_record(stored.kernel), stored.encoding.width
     centres, terms = None, width
     if isinstance(kernel, FeatureKernel | Precomputed) != (stored.centres is None):
         raise ValueError(f"centres do not suit the {kernel.name} kernel")

@@ -1,0 +1,66 @@
+"""The JSON form of a kernel, in model files and case files alike."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, TypeAdapter
+
+from tubefit.problems.kernels import KERNELS, Kernel
+from tubefit.problems.storage import Matrix, Record, Vector
+
+
+class LinearRecord(Record):
+    """K(x, x') = x . x'"""
+
+    name: Literal["linear"]
+
+
+class GaussianRecord(Record):
+    """K(x, x') = exp(-gamma |x - x'|^2)"""
+
+    name: Literal["gaussian"]
+    gamma: float
+
+
+class PolynomialRecord(Record):
+    """K(x, x') = (gamma x . x' + coef0)^degree"""
+
+    name: Literal["polynomial"]
+    degree: int
+    gamma: float
+    coef0: float
+
+
+class RandomFeaturesRecord(Record):
+    """K(x, x') = h(x) . h(x'), with h_j(x) = activation(sum_k x_k weights[k][j] + biases[j])"""
+
+    name: Literal["elm"]
+    activation: str
+    weights: Matrix
+    biases: Vector
+
+
+class PrecomputedRecord(Record):
+    """X is the kernel matrix itself."""
+
+    name: Literal["precomputed"]
+
+
+KernelRecord = Annotated[
+    LinearRecord | GaussianRecord | PolynomialRecord | RandomFeaturesRecord | PrecomputedRecord,
+    Field(discriminator="name"),
+]
+
+
+def kernel_to_record(kernel: Kernel) -> KernelRecord:
+    """The JSON form of a bound kernel, such as `Problem.kernel`: hidden weights, never a seed."""
+    fields = {
+        key: np.asarray(value).tolist()
+        for key, value in vars(kernel).items()
+        if key not in ("n_hidden", "seed")
+    }
+    return TypeAdapter(KernelRecord).validate_python({"name": kernel.name, **fields})
+
+
+def kernel_from_record(record: KernelRecord) -> Kernel:
+    return KERNELS[record.name](**{key: value for key, value in record if key != "name"})
