@@ -1,5 +1,6 @@
 """Reading files beside pandas, and `fit` and `predict` from a cold start, at two sizes."""
 
+import csv
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,16 @@ FORMATS = {
     "CSV, decimal commas (pandas)": (
         lambda data, path: data.to_csv(path, index=False, sep=";", decimal=","),
         lambda path: pd.read_csv(path, sep=";", decimal=","),
+    ),
+    "CSV with a column of categories (pandas)": (
+        lambda data, path: data.assign(x0=np.where(data.x0 < 0.5, "low", "high")).to_csv(
+            path, index=False
+        ),
+        pd.read_csv,
+    ),
+    "CSV with quoted cells (pandas)": (
+        lambda data, path: data.to_csv(path, index=False, quoting=csv.QUOTE_ALL),
+        pd.read_csv,
     ),
     "ARFF (SciPy)": (write_arff, arff.loadarff),
     "LIBSVM (scikit-learn)": (

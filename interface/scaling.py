@@ -15,7 +15,7 @@ def unit_range(values: Floats) -> tuple[Any, Any]:
 def to_unit(values: Floats, low: Floats | float, span: Floats | float) -> Floats:
     """(values - low) / span. A column that was constant tells nothing, and becomes 0."""
     with np.errstate(over="ignore"):
-        return np.divide(values - low, span, out=np.zeros(values.shape), where=span > 0)
+        return np.asarray((values - low) / np.where(span > 0, span, np.inf))
 
 
 def standardisation(y: Floats, sample_weight: Floats | None) -> tuple[float, float]:

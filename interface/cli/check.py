@@ -41,6 +41,7 @@ def check(
     """
     import json
 
+    from tubefit.files.cells import mark_named
     from tubefit.files.coefficients import parse_coefficients
     from tubefit.files.libsvm_model import is_libsvm_model, parse_libsvm_model
     from tubefit.files.text import name_of, read_text
@@ -59,8 +60,7 @@ def check(
             raise ValueError(f"--intercept does not apply: {source} holds its own, as -rho")
         report = _check_libsvm(dataset, parse_libsvm_model(text, source), model, settings, tol)
     else:
-        mark = {"point": ".", "comma": ","}.get(data.decimal or "")
-        given = parse_coefficients(text, source, mark)
+        given = parse_coefficients(text, source, mark_named(data.decimal))
         if intercept is not None:
             held = given.arguments.setdefault("intercept", intercept)
             if held != intercept:

@@ -52,6 +52,9 @@ def note(*messages: str) -> None:
 @contextmanager
 def progress(description: str, total: int | None) -> Iterator[Callable[..., None]]:
     """A bar on stderr, if that is a terminal. Gives `advance(steps=1, description=None)`."""
+    if not sys.stderr.isatty():
+        yield lambda *progress: None
+        return
     from rich import progress as bars
     from rich.console import Console
 
@@ -63,7 +66,6 @@ def progress(description: str, total: int | None) -> Iterator[Callable[..., None
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
     ) as bar:
         task = bar.add_task(description, total=total)
         yield lambda steps=1, description=None: bar.update(

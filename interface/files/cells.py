@@ -11,6 +11,9 @@ from itertools import islice
 NO_LABEL = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"))
 NO_NUMBER = NO_LABEL | {"none", "-", "–", "—", ".", "-nan", "nat", "\\n"}
 
+BARE = re.compile(r"[-+]?(?:\d{0,30}[.,])?\d{1,30}(?:[eE][-+]?\d{1,3})?", re.ASCII)
+"""A number as programs write it."""
+
 _CURRENCY = "[$€£¥₹]"
 _DRESSED = re.compile(
     rf"(?P<bracket>\()?(?P<sign>[-+]?){_CURRENCY}? ?(?P<body>[-+]?[\d.,][\d.,' ]*?)"
@@ -29,6 +32,12 @@ _DATE = re.compile(
     r"(?:,?[T ]\d\d?:\d\d.*)?"
 )
 _LONGEST_NUMBER = 400
+
+
+def mark_named(decimal: str | None) -> str | None:
+    if decimal not in (None, "point", "comma"):
+        raise ValueError(f"decimal must be 'point' or 'comma', got {decimal!r}")
+    return decimal and {"point": ".", "comma": ","}[decimal]
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -63,7 +72,9 @@ def is_date(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Whether the cell holds something other than a number or a date."""
-    return not (cell.lower() in NO_NUMBER or readings(cell) or is_date(cell))
+    return not (
+        BARE.fullmatch(cell) or cell.lower() in NO_NUMBER or readings(cell) or is_date(cell)
+    )
 
 
 def folded(name: str) -> str:

@@ -16,6 +16,7 @@ from tubefit.problems.arrays import LARGEST, Floats, Rows
 
 Kind = Literal["number", "date", "nominal"]
 TEXT = np.dtypes.StringDType()
+MOST_COLUMNS = 100_000
 
 
 def positions(count: int) -> list[str]:
@@ -101,7 +102,9 @@ class Table:
         return "nominal"
 
     def labels(self, column: int) -> list[str]:
-        values = self.spelling(column) if self.spelling else self.columns[column]
+        values = self.columns[column]
+        if values.dtype != TEXT and self.spelling:
+            values = self.spelling(column)
         if values.dtype == TEXT:
             return list(values.tolist())
         return [

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from tubefit.files import cells
 from tubefit.files.cells import is_word, quoted
-from tubefit.files.columns import TEXT, Table, positions
+from tubefit.files.columns import MOST_COLUMNS, TEXT, Table, positions
 from tubefit.files.header import SAMPLE_CELLS, Record, commonest, layout, trimmed
-from tubefit.problems.arrays import Floats, Rows, require_memory
+from tubefit.problems.arrays import Rows, require_memory
 
-MOST_COLUMNS = 100_000
 _SAMPLE_ROWS = 100
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 
@@ -44,16 +43,17 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
         notes.append(f"{source}: the table starts at line {top[start - bool(names)][0]}")
     gathered = cache(lambda: gather(chain(top[start:], rows), width, source))
     if len(top) == _SAMPLE_ROWS > start:
-        line = top[start][0]
-        marks = mark or _decimal_marks(gather(top[start:], width, source)[0], separator)
-        numbers = _bare_numbers(text.split("\n", line - first_line)[-1], separator, marks, source)
-        if numbers is not None and numbers.shape[1] == width:
+        line, sample = top[start][0], gather(top[start:], width, source)[0]
+        marks = mark or _decimal_marks(sample, separator)
+        body = text.split("\n", line - first_line)[-1]
+        if columns := _tidy_columns(body, sample, separator, marks, source):
             return Table(
                 source,
                 names or positions(width),
-                list(numbers.T),
-                line + np.arange(len(numbers)),
+                columns,
+                line + np.arange(len(columns[0])),
                 named=bool(names),
+                marks=marks,
                 notes=notes,
                 spelling=lambda column: gathered()[0][:, column],
             )
@@ -78,19 +78,39 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
     )
 
 
-def _bare_numbers(body: str, separator: str, marks: str, source: str) -> Floats | None:
-    """The rows as doubles, read by NumPy, if every line holds bare numbers and nothing else."""
-    if marks == "," and separator != "," and "." not in body:
-        body = body.replace(",", ".")
-    elif marks != ".":
+def _tidy_columns(
+    body: str, sample: NDArray[Any], separator: str, marks: str, source: str
+) -> list[NDArray[Any]] | None:
+    """The columns as NumPy reads them, or None unless `gather` would find just the same.
+
+    Those that are bare numbers in the `sample` become doubles. There NumPy stumbles on any empty
+    row, gap or stray word, which is left for `gather` to skip or to name.
+    """
+    bare = [all(map(cells.BARE.fullmatch, column)) for column in sample.T.tolist()]
+    if len(marks) > 1 or marks == separator or not any(bare) or (sample == "").all(axis=0).any():
         return None
-    require_memory(3 * len(body) + 64 * body.count("\n"), f"reading {source}")
-    lines = body.rstrip("\n").split("\n")
+    if any(symbol in body for symbol in set('"#.,') - {marks, separator}):
+        return None
+    if separator == " " and not body.isascii():  # NumPy would split 1 200 at a no-break space.
+        return None
+    per_row = 64 + 16 * len(bare) + 80 * bare.count(False)
+    require_memory(3 * len(body) + per_row * body.count("\n"), f"reading {source}")
+    lines = body.replace(marks, ".").rstrip("\n").split("\n")
+    if not all(bare) and max(map(len, lines)) > csv.field_size_limit():
+        return None
+    fields = np.dtype([("", float if is_bare else object) for is_bare in bare])
     try:
-        numbers = np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+        rows = np.loadtxt(lines, fields, comments=None, delimiter=separator.strip(" ") or None)
     except ValueError:
         return None
-    return numbers if len(numbers) == len(lines) else None
+    if len(rows) != len(lines) or _SUMMARY.search(lines[-1]):
+        return None
+    return [
+        np.ascontiguousarray(rows[name])
+        if is_bare
+        else np.strings.replace(np.strings.strip(rows[name].astype(TEXT)), ".", marks)
+        for name, is_bare in zip(fields.names or (), bare, strict=True)
+    ]
 
 
 def records(

@@ -171,14 +171,18 @@ def _uselessness(
 ) -> str | None:
     """Why a column is no input, if it is none. A mere doubt is added to `notes`."""
     name, present = table.names[column], int((~np.isnan(values)).sum())
-    distinct = len(np.unique(values[~np.isnan(values)]))
     if present == 0:
         return "it is empty"
+
+    def identifies_rows() -> bool:
+        return present == len(values) == len(np.unique(values))
+
     unnamed = re.fullmatch(r"|Unnamed: \d+(\.\d+)?", name)
-    if unnamed and column <= 1 and distinct == len(values) and (values % 1 == 0).all():
+    if unnamed and column <= 1 and identifies_rows() and (values % 1 == 0).all():
         return "it is a row index"
-    if not categories:
-        if folded(name) in ("id", "index", "row", "#", "no", "no.") and distinct == len(values):
+    distinct = len(categories)
+    if not distinct:
+        if folded(name) in ("id", "index", "row", "#", "no", "no.") and identifies_rows():
             notes.append(f"column {quoted(name)} is an input; --ignore would leave it out")
         return None
     if column in table.declared:

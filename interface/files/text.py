@@ -1,6 +1,7 @@
 """The text of a data file or of standard input."""
 
 import codecs
+import io
 import sys
 from pathlib import Path
 
@@ -41,4 +42,6 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
             f"{name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}: "
             "name its encoding with --encoding"
         )
-    return str(decoded).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return (
+        io.IncrementalNewlineDecoder(None, True).decode(str(decoded), True).removeprefix("\ufeff")
+    )

@@ -80,7 +80,9 @@ def _solve(name: str, X: Floats, y: Floats, **arguments: Any) -> Solution:
     """What the estimator of this name finds. Loading scikit-learn takes longer than most fits."""
     if "lssvr" not in name:
         return solve(MODELS[name](X, y, **arguments))
-    problem = EpsilonLSSVR(X, y, **arguments, **({} if name in MODELS else {"epsilon": 0.0}))
+    if "epsilon" not in hyperparameters_of(name):
+        arguments["epsilon"] = 0.0
+    problem = EpsilonLSSVR(X, y, **arguments)
     if name.endswith("plssvr"):
         return prune(problem, weighted=name == "wplssvr").solution
     return reweight(problem).solution if name.endswith("wlssvr") else solve(problem)

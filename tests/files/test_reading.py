@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tubefit.files import text
+from tubefit.files import delimited, text
 from tubefit.files.encoding import encode
 from tubefit.files.table import read_table
 
@@ -92,6 +92,36 @@ def test_a_long_table_of_bare_numbers_keeps_its_values_labels_and_lines(read, se
     for blank_lines in (0, 1):
         with pytest.raises(ValueError, match=rf"row 201 \(line {203 + blank_lines}\)"):
             values(read(content.replace("\n2", "\n" * blank_lines + "\n2")))
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_the_quick_way_through_a_long_table_changes_nothing(read, monkeypatch, separator):
+    def outcome(content):
+        try:
+            table = read(content)
+            dataset = encode(table, missing="drop")
+        except ValueError as error:
+            return str(error)
+        labels = [table.labels(column) for column in range(len(table.names))]
+        return labels, table.lines.tolist(), dataset.X.tolist(), dataset.y.tolist(), dataset.notes
+
+    def saved(rows):
+        content = "town,on,x,y\n" + "St.Gallen,2024-01-02,1.5,07\nOslo,2024-03-04,-2e3,8\n" * 60
+        content = (content + rows).replace(",", separator)
+        return content.replace(".", ",") if separator == ";" else content
+
+    assert [column.dtype.kind for column in read(saved("")).columns] == list("TTff")
+    row = "Bern,2024-05-06,0.25,9\n"
+    endings = [f"{first},2024-05-06,0.25,9\n" for first in ("Total", "#", '"A"', "x" * 2**18, "")]
+    random = np.random.default_rng(0)
+    for _ in range(150):
+        letters = list(2 * row)
+        start = random.integers(len(letters))
+        letters[start : start + random.integers(5)] = random.choice(list('\n,; "#_e\t\xa0-.'))
+        endings.append("".join(letters))
+    quick = [outcome(saved(ending)) for ending in endings]
+    monkeypatch.setattr(delimited, "_tidy_columns", lambda *arguments: None)
+    assert quick == [outcome(saved(ending)) for ending in endings]
 
 
 @pytest.mark.parametrize(
