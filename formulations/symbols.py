@@ -55,8 +55,13 @@ class Symbols:
         return form
 
     def centred(self) -> Symbols:
-        """With the offsets of H and t removed, which changes nothing but a model's intercept."""
-        return replace(self, H=self.H - self.H.mean(axis=0), t=self.t - np.median(self.t))
+        """With the offsets of H and t removed, which changes nothing but a model's intercept.
+
+        A column that holds a zero has no offset beyond its spread. Leaving it alone keeps the zeros
+        of a Cholesky factor, with which the primal is several times faster to solve.
+        """
+        offsets = self.H.mean(axis=0) * self.H.all(axis=0)
+        return replace(self, H=self.H - offsets, t=self.t - np.median(self.t))
 
     def rescaled(self, target_unit: float, coef_unit: float, squared_loss: bool) -> Symbols:
         """The same problem with t, r and epsilon in `target_unit`, and u in `coef_unit`."""

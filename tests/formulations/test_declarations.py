@@ -114,3 +114,11 @@ def test_an_unsolved_declaration_shows_its_parts_but_has_no_values(problem):
     assert declaration.problem.constraints == list(declaration.constraints.values())
     with pytest.raises(ValueError, match="no solution yet"):
         declaration.values()
+
+
+def test_centring_removes_an_offset_but_keeps_the_zeros_of_a_factor():
+    X, y = wavy(30)
+    shifted = Symbols.of(problems.NuSVR(X + 1e6, y, kernel=problems.Linear())).centred()
+    assert abs(shifted.H).max() < 1
+    factored = Symbols.of(problems.NuSVR(X, y, kernel=problems.Gaussian(8.0)))
+    assert np.count_nonzero(factored.centred().H) == 30 * 31 / 2
