@@ -112,7 +112,8 @@ def tune(
     else:
         print(f"{model} for {target!r}: {len(dataset.y):,} rows in {folds} folds\n")
         print(_as_text(table, list(grid), top))
-        print("\nbest:", _as_flags(settings.given() | best))
+        named = {"kernel": kernel} if settings.kernel else {}
+        print("\nbest:", _as_flags(named | settings.given() | best))
     for name, values in grid.items():
         if name != "nu" and len(values) > 2 and best[name] in (values[0], values[-1]):
             note(f"the best {name} is at an end of its range; one beyond it may do better")

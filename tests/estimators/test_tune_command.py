@@ -50,11 +50,12 @@ def test_it_equals_grid_search_with_scaling_inside_each_fold(cli, data):
     assert found["best"] == {k.split("__")[-1]: v for k, v in expected.best_params_.items()}
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_the_saved_model_is_what_fit_gives_with_the_printed_options(cli, data, tmp_path, model):
+@pytest.mark.parametrize("stated", [*MODELS, "nu-elr --kernel linear"])
+def test_the_saved_model_is_what_fit_gives_with_the_printed_options(cli, data, tmp_path, stated):
+    model, *kernel = stated.split()
     tuned, fitted = tmp_path / "tuned.json", tmp_path / "fitted.json"
     grid = () if model == "elm" else ("--C", "0.5,5")
-    run = cli("tune", data, "--model", model, *grid, "--folds", 2, "-o", tuned)
+    run = cli("tune", data, "--model", model, *kernel, *grid, "--folds", 2, "-o", tuned)
     assert run.status == 0, run.err
     options = run.out.splitlines()[-1].removeprefix("best:").split()
     assert cli("fit", data, "--model", model, *options, "-o", fitted).status == 0
