@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from tubefit.files import cells
 from tubefit.files.cells import is_word, quoted
 from tubefit.files.columns import MOST_COLUMNS, TEXT, Table, positions
+from tubefit.files.footer import SUMMARY, summary_label
 from tubefit.files.header import SAMPLE_CELLS, Record, commonest, layout, trimmed
 from tubefit.problems.arrays import Rows, require_memory
 
 _SAMPLE_ROWS = 100
-_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 
 
 def read_delimited(text: str, source: str, header: bool | None, mark: str | None) -> Table:
@@ -58,9 +58,9 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
                 spelling=lambda column: gathered()[0][:, column],
             )
     grid, lines = gathered()
-    label = next(filter(None, grid[-1].tolist()), "")
-    if len(grid) > 1 and _SUMMARY.fullmatch(label) and (grid == label).sum() == 1:
-        notes.append(f"{source}: left out line {lines[-1]}, a {quoted(label)} row")
+    marks = mark or _decimal_marks(grid, separator)
+    if label := summary_label(grid, marks):
+        notes.append(f"{source}: left out line {lines[-1]}, the row labelled {quoted(label)}")
         grid, lines = grid[:-1], lines[:-1]
     # Spreadsheets save the empty margins of a sheet too.
     kept = [i for i in range(width) if (names and names[i]) or (grid[:, i] != "").any()]
@@ -72,7 +72,7 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
         [grid[:, i] for i in kept],
         lines,
         named=bool(names),
-        marks=mark or _decimal_marks(grid, separator),
+        marks=marks,
         notes=notes,
         empty_lines=[line for line in empty if lines[0] < line < lines[-1]],
     )
@@ -103,7 +103,7 @@ def _tidy_columns(
         rows = np.loadtxt(lines, fields, comments=None, delimiter=separator.strip(" ") or None)
     except ValueError:
         return None
-    if len(rows) != len(lines) or _SUMMARY.search(lines[-1]):
+    if len(rows) != len(lines) or SUMMARY.search(lines[-1]):
         return None
     return [
         np.ascontiguousarray(rows[name])

@@ -66,6 +66,7 @@ SAME = {
     "numpy header": "# " + CLEAN.replace(",", " "),
     "name with a hash": "# of " + CLEAN,
     "totals": CLEAN + "Total,4,17180.5\n",
+    "averages": CLEAN + "Average,1.33,5726.8\n",
     "years as names": "2019,2020,price\n" + BODY,
     "pandas index": pd.DataFrame(VALUES, columns=["a", "b", "c"]).to_csv(),
     "pandas without names": pd.DataFrame(VALUES).to_csv(),
@@ -171,6 +172,20 @@ def test_a_fault_at_the_end_of_a_long_table_is_found(read, last, message):
 def test_a_faulty_file_is_refused_with_the_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
         values(read(content))
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [
+        ("Average,2,30", 4),
+        ("Average,3,45", 4),
+        ("Average,3.33,20", 3),
+        ("Mean,3,", 3),
+        ("Sum,2,3", 3),
+    ],
+)
+def test_a_last_row_graded_average_is_data_unless_it_holds_the_averages(read, last, rows):
+    assert len(read(f"grade,size,price\nGood,1,10\nPoor,7,20\nFair,2,30\n{last}\n")) == rows
 
 
 def test_options_settle_what_is_ambiguous(read):
