@@ -112,6 +112,15 @@ def test_elm_keeps_the_accuracy_that_normal_equations_lose():
     assert fitted.stationarity_ < 1e-9
 
 
+def test_elm_misses_its_normal_equations_only_by_the_rounding_of_large_weights():
+    inputs, y = sinc(100)
+    y = y + np.random.default_rng(0).normal(0, 0.1, 100)
+    fitted = ELM(n_hidden=100).fit(inputs, y)
+    size = np.linalg.norm(problems.RandomFeatures(100).features(inputs), 2)
+    rounding = np.finfo(float).eps * size * fitted.flatness_ / np.linalg.norm(y)
+    assert 1e-9 < fitted.stationarity_ < rounding
+
+
 def test_elm_takes_the_shortest_weights():
     inputs, y = wavy(10)
     H = problems.RandomFeatures(50).features(inputs)
