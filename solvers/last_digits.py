@@ -2,35 +2,44 @@
 
 from typing import NoReturn
 
-from tubefit.problems.arrays import EPS
+import numpy as np
+
+from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.certificate import certificate_from
+from tubefit.solvers.descent import Descent
 from tubefit.solvers.polish import polish
 from tubefit.solvers.run import Run, Stop
-from tubefit.solvers.textbook import MAX_ROWS, Textbook
 
-_MAX_SINGLE_STEP_FACE = 500
+_MAX_THOROUGH_ROWS = 2000  # Passes in long doubles are slow, so larger problems get few of them.
+_MAX_DESCENT_FACE = 500
 
 
 def seek_last_digits(run: Run) -> NoReturn:
     """Ends at a certificate, at a limit, or where no more progress can be made."""
     run.offer(careful=True)
-    # Passes in long doubles are slow, so large problems get few of them.
-    thorough = run.problem.n_samples <= MAX_ROWS
-    polish(run, thorough)
-    coef = run.best[0]
-    small_face = len(run.problem.dual.free_rows(coef)) <= _MAX_SINGLE_STEP_FACE
-    if small_face and (thorough or not _rounding_explains_gap(run)):
-        # Where rounding misleads block pivots, single steps still descend.
-        run.point.move_to(coef)
-        Textbook(run).solve(max_steps=2000)
+    thorough = run.problem.n_samples <= _MAX_THOROUGH_ROWS
+    polish(run, run.best[0], thorough)
+    (coef, found), settled = run.best, True
+    worth_it = found.gap > run.tol and len(run.problem.dual.free_rows(coef)) <= _MAX_DESCENT_FACE
+    if worth_it and (thorough or not _rounding_explains_gap(run, coef)):
+        descent = Descent(run.problem, coef, extended=thorough)
+        settled = descent.solve(lambda: _count_step(run, descent))
+        run.point.move_to(coef := descent.coef.astype(np.float64))
         run.offer(careful=True)
-        polish(run, thorough)
-    raise Stop("precision" if _rounding_explains_gap(run) else "stalled")
+        polish(run, descent.coef, thorough)
+    raise Stop("precision" if settled and _rounding_explains_gap(run, coef) else "stalled")
 
 
-def _rounding_explains_gap(run: Run) -> bool:
-    """Whether rounding the best point to doubles could add half as much again to its gap."""
-    (coef, found), point = run.best, run.point
+def _count_step(run: Run, descent: Descent) -> bool:
+    reason = f"Rounding misleads the pivots, so move one row at a time; {len(descent.free)} free."
+    run.record("active-set", reason, coef=descent.coef.astype(np.float64))
+    run.spend(1)
+    return True
+
+
+def _rounding_explains_gap(run: Run, coef: Floats) -> bool:
+    """Whether rounding `coef` could well give it a gap as wide as the best point's."""
+    found, point = run.best[1], run.point
     point.move_to(coef)
     point.remeasure()
     rounding = point.granularity + EPS * (abs(found.intercept) + run.spread)

@@ -35,10 +35,10 @@ class Textbook:
         self.smo = Smo(run)
         self._read_face()
 
-    def solve(self, max_steps: float = np.inf) -> None:
+    def solve(self) -> None:
         """Raises Stop at a certificate or a limit; returns if no more progress can be made."""
-        lowest, idle, last = np.inf, 0, self.run.iterations + max_steps
-        while idle < 8 and self.run.iterations < last:
+        lowest, idle = np.inf, 0
+        while idle < 8:
             while not self._descend():
                 pass
             self.run.offer()

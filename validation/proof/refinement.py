@@ -13,6 +13,8 @@ import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
+from tubefit.problems.arrays import Floats
+from tubefit.solvers.descent import Descent
 from tubefit.validation.proof.balls import Balls, balls, entries, matrix, midpoints
 from tubefit.validation.proof.bounds import ExactProblem, Point
 
@@ -35,6 +37,12 @@ class _Iterate:
         return _Iterate(*(midpoints(here + (there - here) * share) for here, there in pairs))
 
 
+def _widened(values: Floats) -> Balls:
+    """Long doubles as balls."""
+    leading = values.astype(float)
+    return np.asarray(balls(leading) + (values - leading).astype(float))
+
+
 class Refinement:
     """One search for the optimal face. `convexity` is added to a K that may be indefinite."""
 
@@ -55,8 +63,8 @@ class Refinement:
 
     def run(self, deadline: float) -> Point:
         """The optimum, unless time runs out or an indefinite K makes the search go in circles."""
-        face, here = self._first_face()
-        found = self._jump(face.copy(), deadline) or self._follow_path(face, here, deadline)
+        found = self._jump(self._first_face(), deadline)
+        found = found or self._follow_path(*self._descend(deadline), deadline)
         coef = np.where(abs(found.coef) > self.coef_noise, found.coef, 0)
         return self.exact.point(coef, found.intercept, found.epsilon)
 
@@ -91,26 +99,34 @@ class Refinement:
             face[index] += step
         return here
 
-    def _first_face(self) -> tuple[Face, _Iterate]:
-        """The face that the start suggests, and the start moved onto it."""
+    def _first_face(self) -> Face:
+        """The face that the start suggests."""
         exact, start = self.exact, self.start
         # With budget to spare, an epsilon of next to nothing is only rounding.
         binds = exact.budget is not None and (
             start.epsilon > 1e-9 * self.spread * (1 - abs(start.coef).sum() / self.budget)
         )
-        epsilon, cost = self._width(binds), exact.cost
-        residuals = self._residuals(start.coef, start.intercept)
-        pushed = start.coef + residuals / self.stiffness
-        size = abs(pushed) - epsilon / self.stiffness
-        level = (size > 0).astype(int) + (not self.squared) * (size > cost)
-        sign = np.where(pushed < 0, -1, 1)
-        states = sign * level * exact.counted
+        pushed = start.coef + self._residuals(start.coef, start.intercept) / self.stiffness
+        size = abs(pushed) - self._width(binds) / self.stiffness
+        level = (size > 0).astype(int) + (not self.squared) * (size > exact.cost)
+        return np.append(np.where(pushed < 0, -level, level) * exact.counted, binds)
+
+    def _descend(self, deadline: float) -> tuple[Face, _Iterate]:
+        """Start afresh from as far as long doubles get, whose steps cost a hundredth of ours."""
+        exact, dual = self.exact, self.exact.problem.dual
+        descent = Descent(exact.problem, dual.repair(self.start.coef.astype(float)))
+        descent.solve(lambda: time.monotonic() < deadline)
+        u, binds = descent.coef, descent.budget_binds
+        states = np.sign(u).astype(int) * (1 + (abs(u) >= dual.bound))
+        coef = np.where(abs(states) == 2, exact.cost * np.sign(states), _widened(u))
+        offset, width = _widened(descent.offsets)
+        self.start = start = exact.point(coef, offset + dual.shift, width)
+        epsilon, residuals = self._width(binds), self._residuals(start.coef, start.intercept)
         # Every row starts strictly inside its state where it can, since ties lengthen the path.
-        coef = np.sign(states) * np.where(level == 2, cost, size)
-        beyond = abs(abs(residuals) - epsilon)
-        reach = np.maximum((level - 1) * beyond + epsilon, 0)
-        unspent = self.budget - abs(coef).sum()
-        here = _Iterate(coef, sign * reach, start.intercept, epsilon, 0 if binds else abs(unspent))
+        reach = np.maximum((abs(states) - 1) * abs(abs(residuals) - epsilon) + epsilon, 0)
+        sign = np.where(states, np.sign(states), np.where(residuals < 0, -1, 1))
+        unspent = 0 if binds else abs(self.budget - abs(coef).sum())
+        here = _Iterate(coef, sign * reach, start.intercept, epsilon, unspent)
         return np.append(states, binds), here
 
     def _width(self, binds: bool) -> Any:
