@@ -1,7 +1,7 @@
 """`tubefit reference`: write a reference solution, or check one again."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Exit, Option
 
@@ -14,13 +14,15 @@ if TYPE_CHECKING:
     from tubefit.files.encoding import Encoding
     from tubefit.validation.case import Case
 
+_MODEL: Final = "nu-elr"
+
 
 @grouped
 def reference(
     file: DataFile,
     data: DataOptions,
     settings: ModelOptions,
-    model: Model = "nu-elr",
+    model: Model = _MODEL,
     scale: Scale = True,
     output: Annotated[Path | None, Option("--output", "-o", help="The case to write.")] = None,
     qp: Annotated[
@@ -45,7 +47,8 @@ def reference(
 
     require_safe_outputs([output, qp], [file])
     if recheck:
-        if output or settings != ModelOptions() or data != DataOptions() or prove is not None:
+        given = output, data, settings, model, scale, prove
+        if given != (None, DataOptions(), ModelOptions(), _MODEL, True, None):
             raise ValueError("--recheck takes the problem from the case: give only --qp or --json")
         case = load_case(file)
     else:

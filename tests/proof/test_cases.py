@@ -190,6 +190,7 @@ def test_the_command_states_its_scaling_and_stores_the_data_as_solved(flag, said
         (["--qp", "qp.txt", "-o", "case.json"], "must end in"),
         (["--recheck"], "not a tubefit-case file"),
         (["--recheck", "--nu", "0.3"], "takes the problem from the case"),
+        (["--recheck", "--model", "elr"], "takes the problem from the case"),
     ],
 )
 def test_the_command_refuses_before_writing(arguments, message, table, cli, monkeypatch):
