@@ -41,6 +41,7 @@ def fit(
     require_picture(plot)
 
     from tubefit.files import defaults, training
+    from tubefit.validation.rendering import strict_json
 
     taken = training.hyperparameters_of(model)
     settings.require_applicable([model], taken)
@@ -62,7 +63,7 @@ def fit(
     report = _report(fitted, solution, datasets)
     if output:
         fitted.save(output)
-    print(json.dumps(report, indent=2, allow_nan=False) if as_json else _as_text(report))
+    print(json.dumps(strict_json(report), indent=2) if as_json else _as_text(report))
     note(f"saved the model in {output}" if output else "no model was saved: give -o FILE")
     if plot:
         from tubefit.files.plot import plot_fit
@@ -88,7 +89,7 @@ def _report(
         "scaled": model.encoding.scaled,
         "epsilon": model.parameters.get("epsilon"),
         "converged": solution is None or solution.converged,
-        "gap": solution.gap if solution and np.isfinite(solution.gap) else None,
+        "gap": solution.gap if solution else None,
         "support_vectors": len(solution.support) if solution else None,
     }
     if solution and "nu" in report:

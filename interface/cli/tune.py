@@ -65,6 +65,7 @@ def tune(
     """
     from tubefit.files import tuning
     from tubefit.files.training import train
+    from tubefit.validation.rendering import strict_json
 
     require_safe_outputs([output, plot], [file])
     require_picture(plot)
@@ -101,14 +102,10 @@ def tune(
     target = dataset.encoding.target
     best = {name: table[name].iloc[position].item() for name in grid}
     if as_json:
-        results = table.astype(object).where(table.abs() < math.inf, None).to_dict("records")
+        results = table.to_dict("records")
         summary = {"model": model, "kernel": kernel, "target": target, "folds": folds}
-        summary |= settings.given() | {
-            "best": best,
-            "rmse": results[position]["rmse"],
-            "results": results,
-        }
-        print(json.dumps(summary, indent=2, allow_nan=False))
+        summary |= settings.given() | {"best": best, "rmse": results[position]["rmse"]}
+        print(json.dumps(strict_json(summary | {"results": results}), indent=2))
     else:
         print(f"{model} for {target!r}: {len(dataset.y):,} rows in {folds} folds\n")
         print(_as_text(table, list(grid), top))
