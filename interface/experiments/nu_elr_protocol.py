@@ -14,7 +14,6 @@ from tubefit import estimators
 from tubefit.experiments.datasets import Dataset, Split
 from tubefit.experiments.measuring import Ledger
 from tubefit.experiments.runs import Row
-from tubefit.problems import Problem
 
 MODELS = ("elm", "elr", "nu-svr", "nu-elr")
 PARAMETERS = ("n_hidden", "C", "nu", "gamma", "total_C")
@@ -62,14 +61,6 @@ def paper_splits(data: Dataset, trials: Iterable[int], seed: int = 0) -> list[Sp
     """Splits at the paper's training size, all in [0, 1]. Trial 0 is the one that selects."""
     unit = data.unit()
     return [unit.split(N_TRAIN[data.name], trial, seed) for trial in trials]
-
-
-def published_problem(data: Dataset, model: str, trial: int = 0) -> Problem:
-    """The problem of "elr", "nu-svr" or "nu-elr" at the paper's training size and parameters."""
-    (split,) = paper_splits(data, [trial])
-    estimator = _estimator(model, split, published_parameters(data.name, model))
-    problem: Problem = estimator.problem(*split.train)
-    return problem
 
 
 def _estimator(model: str, split: Split, parameters: dict[str, Any]) -> Any:

@@ -10,7 +10,7 @@ import pytest
 import tubefit
 from tubefit.experiments import lssvr_protocol
 from tubefit.experiments.datasets import CATALOGUE, Dataset, load, sinc
-from tubefit.experiments.nu_elr_protocol import N_TRAIN, published_problem
+from tubefit.experiments.nu_elr_protocol import N_TRAIN, paper_splits, published_parameters
 
 # Where the paper's shape, after encoding, is not that of the file.
 SHAPES = {
@@ -112,6 +112,13 @@ def test_a_loaded_set_equals_its_clean_copy(name, data_dir):
     assert data.X.shape == SHAPES.get(name, clean.shape)
     assert np.allclose(data.X, np.column_stack(expected), rtol=1e-13, atol=0)
     assert np.allclose(data.y, y, rtol=1e-13, atol=0)
+
+
+def published_problem(data, model):
+    (split,) = paper_splits(data, [0])
+    parameters = published_parameters(data.name, model)
+    estimator = tubefit.estimators.MODELS[model](random_state=split.seed, **parameters)
+    return estimator.problem(*split.train)
 
 
 @pytest.mark.parametrize("name", N_TRAIN)
