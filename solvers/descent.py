@@ -117,7 +117,7 @@ class Descent:
             walls[signs * move < 0] = 0
             limits = _ratios(walls - start, move)
             if not self.budget_binds and signs @ move > 0:
-                affordable = max(unspent, 0.0) / (signs @ move)
+                affordable = max(unspent, 0.0) / np.dot(signs, move)
         first = limits.argmin()
         reach = min(1.0, limits[first], affordable)
         u[free] = end = np.where(limits <= reach, walls, start + reach * move)

@@ -5,13 +5,14 @@ from typing import NoReturn
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
-from tubefit.problems.certificate import certificate_from
+from tubefit.problems.certificate import certificate_from, certify
 from tubefit.solvers.descent import Descent
 from tubefit.solvers.polish import polish
 from tubefit.solvers.run import Run, Stop
 
 _MAX_THOROUGH_ROWS = 2000  # Passes in long doubles are slow, so larger problems get few of them.
-_MAX_DESCENT_FACE = 500
+_MAX_CHEAP_FACE = 500
+_FAR = 0.1  # With such a gap, a point may be on a face quite unlike the optimum's.
 
 
 def seek_last_digits(run: Run) -> NoReturn:
@@ -20,13 +21,15 @@ def seek_last_digits(run: Run) -> NoReturn:
     thorough = run.problem.n_samples <= _MAX_THOROUGH_ROWS
     polish(run, run.best[0], thorough)
     (coef, found), settled = run.best, True
-    worth_it = found.gap > run.tol and len(run.problem.dual.free_rows(coef)) <= _MAX_DESCENT_FACE
-    if worth_it and (thorough or not _rounding_explains_gap(run, coef)):
+    cheap = thorough and len(run.problem.dual.free_rows(coef)) <= _MAX_CHEAP_FACE
+    far = found.gap > _FAR and not run.problem.dual.squared
+    if found.gap > run.tol and (cheap or far or not _rounding_explains_gap(run, coef)):
         descent = Descent(run.problem, coef, extended=thorough)
         settled = descent.solve(lambda: _count_step(run, descent))
         run.point.move_to(coef := descent.coef.astype(np.float64))
         run.offer(careful=True)
         polish(run, descent.coef, thorough)
+    _prefer_a_constant(run)
     raise Stop("precision" if settled and _rounding_explains_gap(run, coef) else "stalled")
 
 
@@ -35,6 +38,14 @@ def _count_step(run: Run, descent: Descent) -> bool:
     run.record("active-set", reason, coef=descent.coef.astype(np.float64))
     run.spend(1)
     return True
+
+
+def _prefer_a_constant(run: Run) -> None:
+    """Beyond all precision, u = 0 can have both the lower gap and the lower objective."""
+    found, zero = run.best[1], np.zeros(run.problem.n_samples)
+    if found.gap > 1 and certify(run.problem, zero).upper < found.upper:
+        run.point.move_to(zero)
+        run.offer(careful=True)
 
 
 def _rounding_explains_gap(run: Run, coef: Floats) -> bool:

@@ -96,7 +96,9 @@ class Refinement:
                 return target
             index, step = min(shares, key=shares.__getitem__)
             here = here.towards(target, shares[index, step])
-            face[index] += step
+            # With no tube, a coefficient that reaches 0 goes straight on to the other sign.
+            passes = face[index] == -step and index < len(face) - 1 and target.epsilon == 0
+            face[index] += 2 * step if passes else step
         return here
 
     def _first_face(self) -> Face:
