@@ -34,13 +34,14 @@ def examine(seed: int, method: str) -> tuple[str, float]:
     try:
         solution = tubefit.solve(problem, method, time_limit=SECONDS)
         seconds = process_time() - started
-        return _outcome(solution, thorough=seed % 10 == 0), seconds
+        return outcome_of(solution, thorough=seed % 10 == 0), seconds
     except Exception as error:
         print(f"seed {seed}: {error!r}")
         return "crash", 0.0
 
 
-def _outcome(solution: tubefit.problems.Solution, thorough: bool) -> str:
+def outcome_of(solution: tubefit.problems.Solution, thorough: bool) -> str:
+    """The row of the table that `solution` counts in; if `thorough`, by every check there is."""
     problem = solution.problem
     if solution.status == "time_limit":
         return "hang"

@@ -16,6 +16,7 @@ from tubefit.problems import Gaussian, Linear, Polynomial, Precomputed, RandomFe
 from tubefit.validation.proof.balls import balls, fraction, kernel_matrix, precision
 from tubefit.validation.proof.bounds import ExactProblem
 from tubefit.validation.proof.definiteness import is_semidefinite
+from tubefit.validation.proof.refinement import Refinement
 
 LINEAR, GIVEN = {"kernel": Linear()}, {"kernel": Precomputed()}
 COST = F(0.1) * F(0.3)  # Not a double.
@@ -138,6 +139,15 @@ def test_bounds_hold_at_points_that_are_infeasible_or_far_off(model, seed, power
         point = exact.point(proof.coef + noise[2:], proof.intercept + noise[0], noise[1])
         assert fraction(exact.lower(point).lower()) <= proof.upper
         assert fraction(exact.upper(point).upper()) >= proof.lower
+
+
+def test_a_poor_start_takes_few_steps_in_ball_arithmetic(monkeypatch):
+    faces, solve_face = [], Refinement._solve
+    monkeypatch.setattr(Refinement, "_solve", lambda *given: faces.append(1) or solve_face(*given))
+    X, y = wavy(80)
+    problem = problems.NuSVR(X, 1e-6 * y, kernel=Polynomial(2), C=1e6)
+    assert tubefit.prove(problem, np.zeros(80)).width <= 1e-25
+    assert len(faces) < 20
 
 
 def test_saturated_sigmoids_do_not_overflow():

@@ -1,9 +1,11 @@
 """A slice of the stress campaign, and the problems of it that once went wrong."""
 
+import numpy as np
 import pytest
 from stress_problems import generate
+from stress_shrink import as_code, shrink
 
-from tubefit import check, prove, solve
+from tubefit import check, problems, prove, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore::tubefit.problems.ConvergenceWarning")
 
@@ -44,3 +46,18 @@ def test_equal_features_do_not_hide_part_of_the_gap(seed):
     solution = solve(generate(seed))
     proof = prove(solution.problem, solution)
     assert proof.true_gap(solution.coef, solution.intercept, solution.epsilon)[0] <= solution.gap
+
+
+def test_shrinking_keeps_the_failure_and_nothing_else():
+    def fails(problem):
+        return problem.n_samples > 1 and np.ptp(problem.y) > 0
+
+    for seed in range(20, 30):
+        if fails(large := generate(seed)):
+            small = shrink(large, fails)
+            assert fails(small)
+            assert small.n_samples == 2
+            assert float(f"{small.C:.1g}") == small.C
+            rebuilt = eval(as_code(small), dict(vars(problems)))
+            assert np.array_equal(rebuilt.gram.matrix(), small.gram.matrix())
+            assert np.array_equal(rebuilt.cost, small.cost)
