@@ -71,7 +71,7 @@ class Linear(FeatureKernel):
         return X
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RandomFeatures(FeatureKernel):
     """The ELM kernel: h_j(x) = G(p_j . x + q_j), and K = H H', not divided by `n_hidden`.
 
@@ -83,8 +83,8 @@ class RandomFeatures(FeatureKernel):
     n_hidden: int = 1000
     activation: str = "sigmoid"
     seed: int = 0
-    weights: Floats | None = field(default=None, repr=False, compare=False)
-    biases: Floats | None = field(default=None, repr=False, compare=False)
+    weights: Floats | None = field(default=None, repr=False)
+    biases: Floats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         as_count("n_hidden", self.n_hidden)
@@ -97,6 +97,16 @@ class RandomFeatures(FeatureKernel):
         if weights.shape[1] != len(biases):
             raise ValueError(f"weights has {weights.shape[1]} columns for {len(biases)} biases")
         vars(self).update(weights=weights, biases=biases, n_hidden=len(biases))
+
+    def _identity(self) -> tuple[object, ...]:
+        layer = (None if part is None else part.tobytes() for part in (self.weights, self.biases))
+        return self.n_hidden, self.activation, self.seed, *layer
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RandomFeatures) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
 
     def hidden_layer(self, n_inputs: int) -> tuple[Floats, Floats]:
         """The weights and biases for data with `n_inputs` columns."""

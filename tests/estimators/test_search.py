@@ -185,3 +185,9 @@ def test_fits_that_fall_short_are_counted():
 def test_bad_arguments_are_named(options, error, message):
     with pytest.raises(error, match=message):
         PathSearchCV(NuSVR(), GRID).set_params(**options).fit(X, y)
+
+
+def test_hidden_layers_of_one_width_are_scored_apart():
+    layers = [problems.RandomFeatures(8, seed=seed).hidden_layer(3) for seed in (1, 2)]
+    kernels = [problems.RandomFeatures(weights=w, biases=b) for w, b in layers]
+    assert_agrees(NuELR(), {"kernel": kernels, "C": [1, 10]})
