@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.dual import sums
 from tubefit.problems.jit import compiled
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
@@ -54,7 +55,8 @@ def certify(
     """Bound the optimum from the data, for the model as given; what is None is recovered.
 
     Where rounding hides which side of `tol` the gap is on, hides its size, or blurs the bounds by
-    more than `tol`, the sums are redone in long doubles.
+    more than `tol`, the sums are redone in long doubles. If the blur is still more than `tol`, the
+    bounds are widened by it; the gap, which is free of it, is not.
     """
     feasible = coef if problem.dual.is_feasible(coef) else problem.dual.repair(coef)
     distance = 0.0
@@ -69,6 +71,9 @@ def certify(
         )
         if max(found.gap, found.blur) <= tol or found.least_gap > max(tol, found.gap / 2):
             break
+    if found.blur > tol:
+        found.lower -= found.blur * found.scale
+        found.upper += found.blur * found.scale
     return found
 
 
@@ -94,6 +99,9 @@ def certificate_from(
     if intercept is None:
         offset, width = best_offsets(dual, rough, None, epsilon)
         intercept = offset + dual.shift
+        if dual.has_intercept and errors.dtype != np.float64:  # Mend what rounding the errors lost.
+            left = errors - (errors.dtype.type(intercept) - dual.shift)
+            intercept += best_offsets(dual, left.astype(np.float64), None, epsilon)[0]
         if abs(dual.shift) > 16 * width:  # The best width depends on how the intercept rounded.
             _, width = best_offsets(dual, rough, intercept - dual.shift, epsilon)
     else:
@@ -105,15 +113,15 @@ def certificate_from(
     ulp = EPS if fitted.dtype == np.float64 else float(np.finfo(fitted.dtype).eps)
     error = error + ulp * (np.abs(dual.target) + (abs(intercept - dual.shift) + width))
 
-    terms = np.empty(len(coef))
-    loss, least, most, size = _sum_terms(
-        over, under, error, feasible, dual.cost, dual.squared, terms
-    )
+    terms = np.empty((4, len(coef)))
+    _fill_terms(over, under, error, feasible, dual.cost, dual.squared, terms)
+    _, loss, least, most = np.add.reduce(terms, axis=1).tolist()
+    blurred = coef * error
     squared_norm = max(float(coef @ fitted), 0.0)
     upper, shared = squared_norm / 2 + loss, distance / 2
     if dual.budget is not None:
         upper += dual.budget * width
-        shared += width * abs(dual.budget - size)
+        shared += width * abs(dual.budget - sums(feasible, dual.bound)[1])
     scale = max(upper, _zero_optimum_scale(problem))
     return Certificate(
         upper=upper,
@@ -121,12 +129,12 @@ def certificate_from(
         gap=_ratio(most + shared, scale),
         least_gap=_ratio(least + shared, scale),
         scale=scale,
-        blur=_ratio(float(np.linalg.norm(coef * error)) / 2, scale),
+        blur=_ratio(float(blurred @ blurred) ** 0.5 / 2, scale),
         intercept=intercept,
         epsilon=width,
         flatness=squared_norm**0.5,
         residuals=residuals.astype(np.float64, copy=False),
-        terms=terms,
+        terms=terms[0].copy(),
         feasible=feasible,
     )
 
@@ -142,12 +150,12 @@ def _zero_optimum_scale(problem: Problem) -> float:
     paid in loss or in |w|^2, whichever is less. So it changes with the units as an objective does.
     """
     dual = problem.dual
-    high, low = float(dual.target.max()), float(dual.target.min())
-    reach = (high - low) / 2 if dual.has_intercept else max(high, -low)
+    low, high = dual.extremes
+    reach = (high - low) / 2 if dual.has_intercept else dual.spread
     if reach > dual.epsilon * (1 + 4 * EPS):
         return 0.0
     size = dual.epsilon or abs(dual.shift)
-    in_loss = float(dual.cost.sum()) * (size**2 / 2 if dual.squared else size)
+    in_loss = dual.total_cost * (size**2 / 2 if dual.squared else size)
     in_norm = size**2 / problem.gram.largest if problem.gram.largest else np.inf
     return 1e-3 * min(in_loss, in_norm)
 
@@ -164,23 +172,17 @@ def _term(over: float, under: float, u: float, cost: float, squared: bool) -> fl
 
 
 @compiled
-def _sum_terms(
+def _fill_terms(
     over: Floats, under: Floats, error: Floats, u: Floats, cost: Floats, squared: bool, out: Floats
-) -> tuple[float, float, float, float]:
-    """The loss, the least and most that the terms can sum to, and |u|_1."""
-    loss = least = most = size = excess = 0.0
+) -> None:
+    """For each row: its term, its loss, and the least and most that the term can be."""
     for i in range(len(u)):
-        out[i] = 0.0
-        if cost[i] > 0:
-            outside = max(over[i], under[i], 0.0)
-            loss += cost[i] * (outside * outside / 2 if squared else outside)
-            out[i] = _term(over[i], under[i], u[i], cost[i], squared)
-            up = _term(over[i] + error[i], under[i] - error[i], u[i], cost[i], squared)
-            down = _term(over[i] - error[i], under[i] + error[i], u[i], cost[i], squared)
-            most += max(up, down)
-            # A term is convex in the residual, so it falls no faster than it rises.
-            least += max(2 * out[i] - max(up, down), 0.0)
-            addend = abs(u[i]) - excess
-            excess = ((size + addend) - size) - addend
-            size += addend
-    return loss, least, most, size
+        outside, counts = max(over[i], under[i], 0.0), cost[i] > 0
+        term = _term(over[i], under[i], u[i], cost[i], squared)
+        up = _term(over[i] + error[i], under[i] - error[i], u[i], cost[i], squared)
+        down = _term(over[i] - error[i], under[i] + error[i], u[i], cost[i], squared)
+        out[0, i] = term if counts else 0.0
+        out[1, i] = cost[i] * (outside * outside / 2 if squared else outside)
+        # A term is convex in the residual, so it falls no faster than it rises.
+        out[2, i] = max(2 * term - max(up, down), 0.0) if counts else 0.0
+        out[3, i] = max(up, down) if counts else 0.0

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.jit import compiled
 
 
 @dataclass(slots=True)
@@ -16,17 +17,36 @@ class Dual:
 
     A row's loss is `cost` times its distance from the tube, or half its square if `squared`.
     `target` is y less `shift`, which the intercept absorbs; a large offset would cost digits.
+    `extremes` are its least and greatest values.
     """
 
     target: Floats
     shift: float
+    extremes: tuple[float, float]
     cost: Floats
+    total_cost: float
     squared: bool
     bound: Floats
     ridge: Floats
     epsilon: float
     budget: float | None
     has_intercept: bool
+
+    @property
+    def spread(self) -> float:
+        """The size of the residuals at u = 0."""
+        return max(-self.extremes[0], self.extremes[1])
+
+    def objective(self, coef: Floats, fitted: Floats) -> float:
+        """Given `fitted` = K coef."""
+        quadratic = coef @ ((fitted + self.ridge * coef) / 2 - self.target)
+        return float(quadratic + self.epsilon * abs(coef).sum())
+
+    def tube_holds_most_rows(self) -> bool:
+        """Then support vectors are few, and most rows of the kernel are never needed."""
+        if self.budget is not None:
+            return False
+        return 4 * int(np.count_nonzero(abs(self.target) > self.epsilon)) < len(self.target)
 
     def free_rows(self, coef: Floats) -> Rows:
         """The rows whose coefficient is neither zero nor at its bound."""
@@ -41,13 +61,19 @@ class Dual:
 
     def is_feasible(self, coef: Floats) -> bool:
         """Whether `coef` meets the constraints, up to the rounding of its own entries."""
-        size = np.abs(coef)
-        total = size.sum()
-        return bool(
-            (size <= self.bound).all()
-            and not (self.has_intercept and abs(coef.sum()) > 16 * EPS * total)
-            and not (self.budget is not None and total > self.budget * (1 + 16 * EPS))
+        total, size, outside = sums(coef, self.bound)
+        return not (
+            outside
+            or (self.has_intercept and abs(total) > 16 * EPS * size)
+            or (self.budget is not None and size > self.budget * (1 + 16 * EPS))
         )
+
+    def slack(self, coef: Floats) -> float:
+        """The unspent budget; 0 if only rounding leaves any, and infinite if there is no budget."""
+        if self.budget is None:
+            return np.inf
+        unspent = self.budget - sums(coef, self.bound)[1]
+        return unspent if unspent > 8 * EPS * self.budget else 0.0
 
     def repair(self, coef: Floats) -> Floats:
         """A feasible point near `coef`: clipped to the box, then shrunk until the sums hold."""
@@ -67,3 +93,18 @@ class Dual:
                 else:
                     side *= limit / total
         return above - below
+
+
+@compiled
+def sums(coef: Floats, bound: Floats) -> tuple[float, float, int]:
+    """sum u and |u|_1, by Kahan's method, and the number of rows outside their bounds."""
+    total = size = total_excess = size_excess = 0.0
+    outside = 0
+    for i in range(len(coef)):
+        outside += not abs(coef[i]) <= bound[i]
+        if coef[i] != 0:
+            term, magnitude = coef[i] - total_excess, abs(coef[i]) - size_excess
+            total_excess = ((total + term) - total) - term
+            size_excess = ((size + magnitude) - size) - magnitude
+            total, size = total + term, size + magnitude
+    return total, size, outside

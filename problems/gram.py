@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 
 from tubefit.problems import loops
 from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks, require_memory
-from tubefit.problems.kernels import FeatureKernel, Kernel, Precomputed
+from tubefit.problems.kernels import FeatureKernel, Gaussian, Kernel, Precomputed
+from tubefit.problems.threads import one_blas_thread
 
 MAX_PAIRWISE_ROWS = 250_000
+SMALL_MATRIX_ROWS = 1100  # Their whole K stays in the processor's cache.
 
 Index = Rows | slice
 RowsOf = Callable[[Index], Floats]
@@ -33,8 +37,8 @@ class Gram(ABC):
         return len(self.norms)
 
     @abstractmethod
-    def block(self, rows: Rows, columns: Rows) -> Floats:
-        """A new array holding K[rows][:, columns]."""
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
+        """K[rows][:, columns], in a new array or in `out`."""
 
     @abstractmethod
     def dot(self, rows: Rows, coef: Floats) -> Floats:
@@ -47,6 +51,10 @@ class Gram(ABC):
     @abstractmethod
     def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
         """K @ coef summed with care, in long doubles if `extended`, and its rounding error."""
+
+    def rough(self) -> Gram:
+        """K in single precision, where that is quicker; else this same K."""
+        return self
 
     def matrix(self) -> Floats:
         """The whole of K."""
@@ -71,9 +79,13 @@ class Gram(ABC):
         for block in blocks(len(support), width):
             rows, weights = rows_of(support[block]), coef[support[block]]
             if extended:
-                terms = rows.T * weights.astype(np.longdouble)
-                sums[0] += np.ascontiguousarray(terms).sum(axis=1)
-                sums[2] += np.square(terms).sum(axis=1) + np.square(sums[0])
+                squares = np.square(weights) @ np.square(rows, dtype=np.float64)
+                terms = np.multiply(rows, weights[:, None], dtype=np.longdouble)
+                # Rounded to one coarse grid, the terms' leading parts add up exactly.
+                grid = np.ldexp(4.0, np.frexp(np.sqrt(len(rows) * squares))[1])
+                leading = (terms + grid) - grid
+                sums[0] += leading.sum(axis=0) + (terms - leading).sum(axis=0)
+                sums[2] += squares + np.square(sums[0])
             else:
                 loops.add_rows_carefully(rows, weights, sums)
         error = np.finfo(sums.dtype).eps * (2 * self.rounding * np.sqrt(sums[2]) + np.abs(sums[0]))
@@ -91,14 +103,22 @@ class PairwiseGram(Gram):
             )
         super().__init__(kernel, X, kernel.diagonal(X))
 
-    def block(self, rows: Rows, columns: Rows) -> Floats:
-        return self.kernel.matrix(self.X.take(rows, axis=0), self.X.take(columns, axis=0))
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
+        left = self.X.take(rows, axis=0)
+        return self.kernel.matrix(left, left if columns is rows else self.X.take(columns, 0), out)
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
         return self.kernel.expand(self.X.take(rows, axis=0), coef, self.X)
 
     def subset(self, rows: Rows) -> Gram:
         return PairwiseGram(self.kernel, self.X[rows])
+
+    def rough(self) -> Gram:
+        if not isinstance(self.kernel, Gaussian):
+            return self
+        # Centred and scaled, the points keep their digits and stay in range.
+        points = (self.X - self.X[0]) * float(self.kernel.gamma) ** 0.5
+        return PairwiseGram(Gaussian(1.0), points.clip(-1e15, 1e15).astype(np.float32))
 
     def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
         X = self.X.astype(np.longdouble) if extended else self.X
@@ -119,13 +139,13 @@ class FeatureGram(Gram):
         self.H = kernel.features(X) if H is None else H
         super().__init__(kernel, X, np.vecdot(self.H, self.H))
 
-    def block(self, rows: Rows, columns: Rows) -> Floats:
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
         left = self.H.take(rows, axis=0)
         if columns is rows:
-            return left @ left.T
-        if 2 * len(columns) > len(self):  # Cheaper than copying most of H.
+            return np.matmul(left, left.T, out=out)
+        if 2 * len(columns) > len(self) and out is None:  # Cheaper than copying most of H.
             return (left @ self.H.T).take(columns, axis=1)
-        return left @ self.H.take(columns, axis=0).T
+        return np.matmul(left, self.H.take(columns, axis=0).T, out=out)
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
         w = np.zeros(self.H.shape[1])
@@ -165,10 +185,19 @@ class StoredGram(Gram):
     def __init__(self, K: Floats) -> None:
         super().__init__(Precomputed(), K, Precomputed().diagonal(K))
 
-    def block(self, rows: Rows, columns: Rows) -> Floats:
-        entries = np.empty((len(rows), len(columns)))
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
+        entries = np.empty((len(rows), len(columns))) if out is None else out
         loops.gather(self.X, rows, columns, entries)
         return entries
+
+    def rough(self) -> Gram:
+        return self._in_singles if len(self) <= SMALL_MATRIX_ROWS else self
+
+    @cached_property
+    def _in_singles(self) -> Gram:
+        rough = copy(self)
+        rough.X = self.X.astype(np.float32)
+        return rough
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
         product = np.zeros(len(self))
@@ -184,11 +213,12 @@ class StoredGram(Gram):
 
 def gram_of(kernel: Kernel, X: Floats) -> Gram:
     """The Gram operator that suits `kernel`."""
-    if isinstance(kernel, Precomputed):
+    if not isinstance(kernel, Precomputed | FeatureKernel):
+        return PairwiseGram(kernel, X)
+    with one_blas_thread:
+        if isinstance(kernel, FeatureKernel):
+            return FeatureGram(kernel, X)
         return StoredGram(_valid_kernel_matrix(X))
-    if isinstance(kernel, FeatureKernel):
-        return FeatureGram(kernel, X)
-    return PairwiseGram(kernel, X)
 
 
 def _valid_kernel_matrix(K: Floats) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +22,19 @@ def compiled(function: Function) -> Function:
     return _compile(function, {"contract"})
 
 
+def compiled_exactly(function: Function) -> Function:
+    """Like `compiled`, but every operation rounds as it is written."""
+    return _compile(function, set())
+
+
 def compiled_sums(function: Function) -> Function:
     """Like `compiled`, but sums may be reordered, which lets them vectorise."""
     return _compile(function, {"contract", "reassoc", "nsz"})
+
+
+def _fused_multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
+    return a(a, b, c), lambda context, builder, signature, values: builder.fma(*values)
+
+
+fused_multiply_add: Callable[[float, float, float], float] = intrinsic(_fused_multiply_add)
+"""a * b + c with one rounding, in compiled code."""

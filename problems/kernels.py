@@ -1,4 +1,4 @@
-"""Kernels. Each evaluates in the precision of its arguments: double or long double."""
+"""Kernels. Each evaluates in the precision of its arguments: single, double or long double."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from tubefit.problems import loops
+from tubefit.problems import double_double, loops
 from tubefit.problems.arrays import Floats, as_array, as_count, as_number, blocks, require_memory
 from tubefit.problems.threads import in_pieces
 
@@ -159,9 +159,11 @@ class RandomFeatures(FeatureKernel):
 
 def _scale_gamma(X: Floats, sample_weight: Floats) -> float:
     """scikit-learn's "scale", with each row counted by its weight."""
-    mean = np.average(X.mean(axis=1), weights=sample_weight)
-    variance = np.average(np.square(X - mean).mean(axis=1), weights=sample_weight)
-    return float(1 / (X.shape[1] * variance)) if np.ptp(X[sample_weight > 0]) > 0 else 1.0
+    share = np.repeat(sample_weight / (sample_weight.sum() * X.shape[1]), X.shape[1])
+    centred = X.ravel() - X[sample_weight.argmax(), 0]  # So that a constant X gives exactly 0.
+    centred -= (share * centred).sum()
+    variance = float((share * centred * centred).sum())
+    return 1 / (X.shape[1] * variance) if variance > 0 else 1.0
 
 
 @dataclass(frozen=True)
@@ -180,11 +182,20 @@ class Gaussian(Kernel):
 
     def matrix(self, A: Floats, B: Floats, out: Floats | None = None) -> Floats:
         if A.dtype == np.longdouble != np.float64:
-            distances = sum(np.square(a[:, None] - b) for a, b in zip(A.T, B.T, strict=True))
-            return np.asarray(np.exp(-float(self.gamma) * distances))
-        K, gamma = np.empty((len(A), len(B))) if out is None else out, self._gamma_for(A, B)
+            high, low = np.zeros((2, len(A), len(B)))
+            centres, inputs = (np.ascontiguousarray(side, np.float64) for side in (A, B.T))
+            double_double.gaussian_matrix(centres, inputs, self._gamma_for(A, B), high, low)
+            return np.add(high, low, dtype=np.longdouble)
+        K, gamma = (
+            np.empty((len(A), len(B)), A.dtype) if out is None else out,
+            self._gamma_for(A, B),
+        )
         if not (A.shape[1] >= MANY_INPUTS and self._fill_by_products(A, B, K)):
-            in_pieces(lambda i: loops.gaussian_matrix(A[i], B, gamma, K[i]), len(A), B.size)
+
+            def fill(rows: slice) -> None:
+                loops.gaussian_matrix(A[rows], B, gamma, A is B and rows == slice(None), K[rows])
+
+            in_pieces(fill, len(A), B.size)
         return K
 
     def _fill_by_products(self, A: Floats, B: Floats, K: Floats) -> bool:
@@ -208,7 +219,7 @@ class Gaussian(Kernel):
     def expand(self, centres: Floats, coef: Floats, X: Floats) -> Floats:
         if X.shape[1] >= MANY_INPUTS:
             return super().expand(centres, coef, X)
-        values, gamma = np.zeros(len(X)), self._gamma_for(centres, X)
+        values, gamma = np.zeros(len(X), X.dtype), self._gamma_for(centres, X)
 
         def add(rows: slice) -> None:
             loops.gaussian_sum(centres, coef, X[rows], gamma, values[rows])

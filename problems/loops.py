@@ -2,26 +2,47 @@
 
 The Gaussian loops fuse distance, exponential and sum, so an entry costs about as much to compute as
 to fetch from memory. Distances come from differences, which stay accurate far from the origin.
+They run in the precision of their points, double or single.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.jit import compiled
 
-_TILE = 256
+_TILE, _LANES = 256, 32
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in a double's low bits.
+_SINGLE_ROUNDER = 1.5 * 2.0**23
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _NEGLIGIBLE = -200.0  # Smaller entries become 0, since subnormal products are slow.
 
 
 @compiled
-def _exp(x: float) -> float:
-    """exp(x) for x <= 0 to one ulp. Unlike the C library's, it vectorises."""
+def _exp(x: Any) -> Any:
+    """exp(x) for x <= 0 to one ulp, or two in singles. Unlike the C library's, it vectorises."""
+    if isinstance(x, np.float32):
+        return _single_exp(x)
+    return _double_exp(x)
+
+
+@compiled
+def _single_exp(x: np.float32) -> np.float32:
+    single, int32, c = np.float32, np.int32, _TAYLOR  # numba widens whatever is not cast.
+    shifted = x * single(_LOG2_E) + single(_SINGLE_ROUNDER)
+    r = x - (shifted - single(_SINGLE_ROUNDER)) * single(_LN2_HIGH)
+    high = (single(c[4]) + single(c[5]) * r) + single(c[6]) * (r * r)
+    series = (single(1) + r) + (r * r) * ((single(c[2]) + single(c[3]) * r) + (r * r) * high)
+    exponent = int32(int32(single(shifted).view(int32) + int32(127)) << int32(23))
+    return series * int32(exponent).view(single) if x > single(_NEGLIGIBLE / 5) else single(0)
+
+
+@compiled
+def _double_exp(x: float) -> float:
     shifted = x * _LOG2_E + _ROUNDER
     power = shifted - _ROUNDER
     r = x - power * _LN2_HIGH - power * _LN2_LOW
@@ -45,48 +66,56 @@ def _load_tile(points: Floats, start: int, tile: Floats) -> int:
 
 
 @compiled
-def _distances(tile: Floats, count: int, centres: Floats, j: int, out: Floats) -> None:
+def _distances(tile: Floats, first: int, count: int, centres: Floats, j: int, out: Floats) -> None:
     """Squared distances from centres[j] to the tile's points, four inputs to a pass."""
-    inputs = len(tile)
-    for i in range(count):
+    # Whole vectors are quicker than a remainder.
+    inputs, places = len(tile), range(np.uint64(first), np.uint64(-(-count // _LANES) * _LANES))
+    for i in places:
         out[i] = 0.0
     for k in range(0, inputs - 3, 4):
         x0, x1, x2, x3 = centres[j, k], centres[j, k + 1], centres[j, k + 2], centres[j, k + 3]
         row = np.uint64(k)
-        for i in range(count):
+        for i in places:
             a, b = tile[row, i] - x0, tile[row + np.uint64(1), i] - x1
             c, d = tile[row + np.uint64(2), i] - x2, tile[row + np.uint64(3), i] - x3
             out[i] = out[i] + a * a + b * b + c * c + d * d
     for k in range(inputs - inputs % 4, inputs):
         x0 = centres[j, k]
-        for i in range(count):
+        for i in places:
             a = tile[k, i] - x0
             out[i] += a * a
 
 
 @compiled
-def gaussian_matrix(centres: Floats, points: Floats, gamma: float, out: Floats) -> None:
-    """out[j, i] = exp(-gamma |centres[j] - points[i]|^2)."""
-    tile, distance = np.empty((points.shape[1], _TILE)), np.empty(_TILE)
+def gaussian_matrix(centres: Floats, points: Floats, gamma: float, same: bool, out: Floats) -> None:
+    """out[j, i] = exp(-gamma |centres[j] - points[i]|^2). If the `same`, half is copied."""
+    tile, distance = np.zeros((points.shape[1], _TILE), out.dtype), np.empty(_TILE, out.dtype)
+    rate = out.dtype.type(-gamma)
     for start in range(0, len(points), _TILE):
         count = _load_tile(points, start, tile)
-        for j in range(len(centres)):
-            _distances(tile, count, centres, j, distance)
-            for i in range(count):
-                out[j, np.uint64(start + i)] = _exp(-gamma * distance[i])
+        for j in range(start + count if same else len(centres)):
+            first = max(j - start, 0) // _LANES * _LANES if same else 0
+            _distances(tile, first, count, centres, j, distance)
+            for i in range(np.uint64(first), np.uint64(count)):
+                out[j, np.uint64(start) + i] = _exp(rate * distance[i])
+    for start in range(0, len(points) if same else 0, _LANES):
+        for i in range(start + _LANES, len(points)):
+            for j in range(np.uint64(start), np.uint64(start + _LANES)):
+                out[i, j] = out[j, i]
 
 
 @compiled
 def gaussian_sum(centres: Floats, coef: Floats, points: Floats, gamma: float, out: Floats) -> None:
     """out[i] += sum_j coef[j] exp(-gamma |centres[j] - points[i]|^2), with no matrix stored."""
-    tile, distance = np.empty((points.shape[1], _TILE)), np.empty(_TILE)
+    tile, distance = np.zeros((points.shape[1], _TILE), out.dtype), np.empty(_TILE, out.dtype)
+    rate = out.dtype.type(-gamma)
     for start in range(0, len(points), _TILE):
         count = _load_tile(points, start, tile)
         for j in range(len(centres)):
-            _distances(tile, count, centres, j, distance)
-            weight = coef[j]
+            _distances(tile, 0, count, centres, j, distance)
+            weight = out.dtype.type(coef[j])
             for i in range(count):
-                out[np.uint64(start + i)] += weight * _exp(-gamma * distance[i])
+                out[np.uint64(start + i)] += weight * _exp(rate * distance[i])
 
 
 @compiled

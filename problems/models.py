@@ -21,7 +21,6 @@ from tubefit.problems.display import Displayed
 from tubefit.problems.dual import Dual
 from tubefit.problems.gram import Gram, gram_of
 from tubefit.problems.kernels import Gaussian, Kernel, RandomFeatures
-from tubefit.problems.threads import one_blas_thread
 
 
 class Problem(Displayed):
@@ -58,8 +57,7 @@ class Problem(Displayed):
             kernel = Gaussian() if self.has_intercept else RandomFeatures()
         if not isinstance(kernel, Kernel):
             raise TypeError(f"kernel must be a kernel such as problems.Gaussian(), got {kernel!r}")
-        with one_blas_thread:
-            self.gram = gram_of(kernel.bind(data, self.sample_weight), data)
+        self.gram = gram_of(kernel.bind(data, self.sample_weight), data)
 
     @property
     def X(self) -> Floats:
@@ -100,19 +98,25 @@ class Problem(Displayed):
         counted = cost > 0
         targets = np.sort(self.y[counted])
         shift = float(targets[len(targets) // 2]) if self.has_intercept else 0.0
-        self._require_representable(cost, float(max(targets[-1] - shift, shift - targets[0])))
+        extremes, total_cost = (
+            (float(targets[0]) - shift, float(targets[-1]) - shift),
+            float(cost.sum()),
+        )
+        self._require_representable(cost, max(-extremes[0], extremes[1]))
         ridge = np.zeros(len(cost))
         if self.squared_loss:
             np.divide(1.0, cost, out=ridge, where=counted)
         self.dual = Dual(
             target=(self.y - shift) * counted,
             shift=shift,
+            extremes=extremes,
             cost=cost,
+            total_cost=total_cost,
             squared=self.squared_loss,
             bound=np.where(counted, np.inf, 0.0) if self.squared_loss else cost,
             ridge=ridge,
             epsilon=self.epsilon or 0.0,
-            budget=None if self.nu is None else self.nu * float(cost.sum()),
+            budget=None if self.nu is None else self.nu * total_cost,
             has_intercept=self.has_intercept,
         )
 

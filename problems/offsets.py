@@ -8,15 +8,20 @@ from bisect import bisect_left
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.dual import Dual
+from tubefit.problems.jit import compiled, compiled_sums
 
 Interval = tuple[float, float]
+Offsets = tuple[float, float]
+"""The intercept and epsilon: the multipliers of sum u = 0 and of the budget."""
+
+_HIGHEST = 2**63 - 1
 
 
 def best_offsets(
     dual: Dual, errors: Floats, intercept: float | None = None, epsilon: float | None = None
-) -> tuple[float, float]:
+) -> Offsets:
     """(intercept, epsilon), with each one that is None chosen to minimise the primal."""
     if not dual.has_intercept and intercept is None:
         intercept = 0.0
@@ -24,7 +29,8 @@ def best_offsets(
         epsilon = dual.epsilon
     if intercept is None:
         if epsilon is None:
-            top, bottom = (sum(edge) / 2 for edge in tube_edges(dual, errors))
+            upper, lower = tube_edges(dual, errors)
+            top, bottom = sum(upper) / 2, sum(lower) / 2
             return (top + bottom) / 2, max(top - bottom, 0.0) / 2
         intercept = sum(intercept_interval(dual, errors, epsilon)) / 2
     if epsilon is None:
@@ -34,13 +40,13 @@ def best_offsets(
 
 def intercept_interval(dual: Dual, errors: Floats, epsilon: float) -> Interval:
     """All the best intercepts for a tube of this width."""
-    errors, cost = _counted(dual, errors)
-    low, high = float(errors.max()) - epsilon, float(errors.min()) + epsilon
-    if low <= high:
-        return low, high
-    kinks = np.concatenate([errors - epsilon, errors + epsilon])
+    cost = dual.cost
+    least, most = _span(errors, cost)
+    if most - epsilon <= least + epsilon:
+        return most - epsilon, least + epsilon
+    kinks = np.concatenate((errors - epsilon, errors + epsilon))
     if not dual.squared:
-        return _upper_quantile(kinks, np.concatenate([cost, cost]), float(cost.sum()))
+        return _upper_quantile(kinks, np.concatenate((cost, cost)), dual.total_cost)
 
     def pull(intercept: float) -> float:
         residuals = errors - intercept
@@ -58,29 +64,70 @@ def intercept_interval(dual: Dual, errors: Floats, epsilon: float) -> Interval:
 def epsilon_interval(dual: Dual, residuals: Floats) -> Interval:
     """All the best tube widths of a nu model, its intercept being fixed."""
     assert dual.budget is not None
-    residuals, cost = _counted(dual, residuals)
     # The extra point at 0 stands for the constraint epsilon >= 0.
-    return _upper_quantile(np.append(abs(residuals), 0.0), np.append(cost, cost.max()), dual.budget)
+    distances = np.concatenate((abs(residuals), [0.0]))
+    return _upper_quantile(distances, np.concatenate((dual.cost, [dual.total_cost])), dual.budget)
 
 
 def tube_edges(dual: Dual, errors: Floats) -> tuple[Interval, Interval]:
     """The best values of intercept + epsilon, and of intercept - epsilon, in nu-SVR."""
     assert dual.budget is not None
-    errors, cost = _counted(dual, errors)
-    low, high = _upper_quantile(-errors, cost, dual.budget / 2)
-    return _upper_quantile(errors, cost, dual.budget / 2), (-high, -low)
+    low, high = _upper_quantile(-errors, dual.cost, dual.budget / 2)
+    return _upper_quantile(errors, dual.cost, dual.budget / 2), (-high, -low)
 
 
-def _counted(dual: Dual, values: Floats) -> tuple[Floats, Floats]:
-    counted = dual.cost > 0
-    return values[counted], dual.cost[counted]
+@compiled
+def _as_key(value: float) -> int:
+    """An integer that is ordered as `value` is. The extremes of integers vectorise."""
+    bits = int(np.float64(value).view(np.int64))
+    return bits ^ ((bits >> 63) & _HIGHEST)
 
 
+@compiled
+def _as_value(key: int) -> float:
+    return float(np.int64(key ^ ((key >> 63) & _HIGHEST)).view(np.float64))
+
+
+@compiled
+def _span(values: Floats, weights: Floats) -> Interval:
+    """The least and the greatest of the values that have weight."""
+    low, high = _HIGHEST, -_HIGHEST
+    for i in range(len(values)):
+        key, counts = _as_key(values[i]), -int(weights[i] > 0)
+        low = min(low, key & counts | _HIGHEST & ~counts)
+        high = max(high, key & counts | -_HIGHEST & ~counts)
+    return _as_value(low), _as_value(high)
+
+
+@compiled_sums
+def _level(keys: Rows, weights: Floats, mass: float, low: int, high: int) -> int:
+    """The highest key from `low` to `high` with `mass` at or above it, or else `low`.
+
+    Bisection moves nothing, so its passes vectorise, and all of them cost less than one sort.
+    """
+    trial = high
+    while low < high:
+        found, above, below = 0.0, _HIGHEST, -_HIGHEST
+        for i in range(len(keys)):
+            key, is_above = keys[i], -int(keys[i] >= trial)
+            found += weights[i] * (key >= trial)
+            above = min(above, key & is_above | _HIGHEST & ~is_above)
+            below = max(below, key & ~is_above | -_HIGHEST & is_above)
+        low, high = (above, high) if found >= mass else (low, below)
+        trial = min(max(_as_key((_as_value(low) + _as_value(high)) / 2), low + 1), high)
+    return low
+
+
+@compiled
 def _upper_quantile(values: Floats, weights: Floats, mass: float) -> Interval:
     """The points with at most `mass` strictly above them, and at least `mass` at or above."""
-    order = values.argsort()[::-1]
-    above = weights[order].cumsum()
+    least, most = _span(values, weights)
+    keys, low, counted = np.empty(len(values), np.intp), _as_key(least), 0
+    for i in range(len(values)):
+        key, counts = _as_key(values[i]), weights[i] > 0
+        keys[i] = key if counts else low
+        counted += counts
     # A mass that is a whole number of rows up to rounding (0.7 * 90) counts as whole.
-    slack = EPS * mass * (4 + len(values) / 2)
-    first, last = np.minimum(above.searchsorted((mass - slack, mass + slack)), len(values) - 1)
-    return float(values[order[last]]), float(values[order[first]])
+    slack = EPS * mass * (4 + counted / 2)
+    high = _level(keys, weights, mass - slack, low, _as_key(most))
+    return _as_value(_level(keys, weights, mass + slack, low, high)), _as_value(high)

@@ -35,8 +35,8 @@ class Predictor:
             return cls(kernel, n_inputs, gram.output_weights(coef)[0].copy(), intercept)
         if isinstance(kernel, Precomputed):
             return cls(kernel, n_inputs, coef, intercept)
-        support = np.flatnonzero(coef)
-        return cls(kernel, n_inputs, coef[support], intercept, gram.X[support])
+        support = (coef != 0).nonzero()[0]
+        return cls(kernel, n_inputs, coef[support], intercept, gram.X.take(support, axis=0))
 
     def predict(self, X: ArrayLike) -> Floats:
         inputs = as_array("X", X, ndim=2)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from tubefit.problems.arrays import Floats, Rows
@@ -99,7 +98,8 @@ class Solution(Displayed):
     @property
     def support(self) -> Rows:
         """The rows with a non-zero coefficient."""
-        return np.flatnonzero(self.coef)
+        rows: Rows = (self.coef != 0).nonzero()[0]
+        return rows
 
     @cached_property
     def predictor(self) -> Predictor:

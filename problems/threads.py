@@ -21,9 +21,10 @@ def _libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def _set_threads(counts: list[int]) -> None:
-    for library, count in zip(_libraries(), counts, strict=True):
-        library.set_num_threads(count)
+def _set_threads(old: list[int], new: list[int]) -> None:
+    for library, before, count in zip(_libraries(), old, new, strict=True):
+        if count != before:
+            library.set_num_threads(count)
     # Otherwise threadpoolctl would ignore every other thread for as long as this one lives.
     OpenBLASController.clear_controlling_thread()
 
@@ -40,14 +41,14 @@ class _OneBlasThread:
         with self._lock:
             if self._users == 0:
                 self.granted = [library.get_num_threads() for library in _libraries()]
-                _set_threads([1] * len(self.granted))
+                _set_threads(self.granted, [1] * len(self.granted))
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                _set_threads(self.granted)
+                _set_threads([1] * len(self.granted), self.granted)
 
 
 one_blas_thread = _OneBlasThread()

@@ -1,94 +1,95 @@
-"""Kernel rows kept for reuse, within a memory budget."""
+"""Kernel entries kept for reuse, within a memory budget."""
 
 import numpy as np
 
 from tubefit.problems import loops
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.gram import FeatureGram, Gram, StoredGram
-from tubefit.problems.kernels import MANY_INPUTS
+from tubefit.problems.gram import SMALL_MATRIX_ROWS, FeatureGram, Gram, StoredGram
+from tubefit.problems.kernels import MANY_INPUTS, Gaussian
 from tubefit.problems.models import Problem
+
+FEW_ROWS = 300  # Their whole kernel costs less than deciding which parts are needed.
 
 
 def for_solving(problem: Problem, memory: float, solves: int = 1) -> Gram:
     """The problem's Gram matrix in the form that is fastest for this many solves."""
-    gram, dual, n = problem.gram, problem.dual, problem.n_samples
+    gram, n = problem.gram, problem.n_samples
     if isinstance(gram, StoredGram):
         return gram
-    worth_storing = n * n <= 300**2 * solves
+    worth_storing = n * n <= FEW_ROWS**2 * solves
     if isinstance(gram, FeatureGram):
         worth_storing &= n <= 4 * gram.H.shape[1]
-    elif dual.squared and n <= 1200:
-        # Under squared loss, every row outside the tube is free, and its row of K is needed.
-        worth_storing |= 3 * int(np.count_nonzero(abs(dual.target) > dual.epsilon)) > n
+    elif n <= SMALL_MATRIX_ROWS:
+        worth_storing = worth_storing or not problem.dual.tube_holds_most_rows()
     if worth_storing and can_store(gram, memory):
         return WholeGram(gram)
-    return gram if isinstance(gram, FeatureGram) else CachedGram(gram, memory / 4)
+    # With few inputs, computing a Gaussian entry costs no more than fetching it.
+    is_cheap = isinstance(gram.kernel, Gaussian) and gram.X.shape[1] < MANY_INPUTS
+    return gram if is_cheap or isinstance(gram, FeatureGram) else CachedGram(gram, memory / 4)
 
 
 def can_store(gram: Gram, memory: float) -> bool:
     return 16 * len(gram) ** 2 <= memory
 
 
-class WholeGram(StoredGram):
-    """`source` with every entry stored. Careful sums still go back to the data."""
+class _Kept(Gram):
+    """Entries of `source`. Careful sums still go back to the data."""
 
     def __init__(self, source: Gram) -> None:
-        vars(self).update(vars(source), X=source.matrix())
-        self.source = source
-
-    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
-        return self.source.measure(coef, extended)
-
-
-class CachedGram(Gram):
-    """`source` with the rows that products keep using stored. A full cache starts again.
-
-    A row's slot is its place in the cache, or else minus the uses until it earns one: with few
-    inputs, computing a long row costs less than storing it, and most rows are used only once.
-    """
-
-    def __init__(self, source: Gram, memory: float) -> None:
         vars(self).update(vars(source))
-        self.source, (n, inputs) = source, source.X.shape
-        self._rows = np.empty((min(n, int(memory / 8 / n)), n))
-        self._costly = inputs >= MANY_INPUTS
-        self._slots = np.full(n, -1 if self._costly or n <= 1500 else -6)
-        self._used = 0
-
-    def block(self, rows: Rows, columns: Rows) -> Floats:
-        if self._costly and len(rows) <= len(self._rows):
-            self._store(np.unique(rows[self._slots[rows] < 0]))
-        slots = self._slots[rows]
-        if slots.min(initial=0) < 0:
-            return self.source.block(rows, columns)
-        entries = np.empty((len(rows), len(columns)))
-        loops.gather(self._rows, slots, columns, entries)
-        return entries
-
-    def dot(self, rows: Rows, coef: Floats) -> Floats:
-        slots = self._slots[rows]
-        product: Floats = np.zeros(len(self))
-        if slots.min() < 0:
-            self._store(rows[slots == -1])
-            slots = self._slots[rows]
-            if (absent := slots < 0).any():
-                self._slots[rows[absent]] = np.minimum(slots[absent] + 1, -1)
-                product = self.source.dot(rows[absent], coef[absent])
-                slots, coef = slots[~absent], coef[~absent]
-        loops.add_rows(self._rows, slots, coef, product)
-        return product
-
-    def _store(self, rows: Rows) -> None:
-        if not 0 < len(rows) <= len(self._rows):
-            return
-        if self._used + len(rows) > len(self._rows):
-            self._slots[self._slots >= 0], self._used = -2, 0
-        start, self._used = self._used, self._used + len(rows)
-        self.kernel.matrix(self.X.take(rows, axis=0), self.X, self._rows[start : self._used])
-        self._slots[rows] = np.arange(start, self._used)
+        self.source = source
 
     def subset(self, rows: Rows) -> Gram:
         return self.source.subset(rows)
 
     def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
         return self.source.measure(coef, extended)
+
+
+class WholeGram(_Kept, StoredGram):
+    def __init__(self, source: Gram) -> None:
+        super().__init__(source)
+        self.X = source.matrix()
+
+    def rough(self) -> Gram:
+        is_quick = len(self) <= SMALL_MATRIX_ROWS or (rough := self.source.rough()) is self.source
+        return super().rough() if is_quick else rough
+
+
+class CachedGram(_Kept):
+    """The rows that have been used. A full cache starts again."""
+
+    def __init__(self, source: Gram, memory: float) -> None:
+        super().__init__(source)
+        n = len(source)
+        self._rows = np.empty((min(n, int(memory / 8 / n)), n))
+        self._slots = np.full(n, -1)
+        self._used = 0
+
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
+        if not self._store(rows):
+            return self.source.block(rows, columns, out)
+        entries = np.empty((len(rows), len(columns))) if out is None else out
+        loops.gather(self._rows, self._slots[rows], columns, entries)
+        return entries
+
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        if not self._store(rows):
+            return self.source.dot(rows, coef)
+        product = np.zeros(len(self))
+        loops.add_rows(self._rows, self._slots[rows], coef, product)
+        return product
+
+    def _store(self, rows: Rows) -> bool:
+        """Whether all of `rows` could be brought into the cache."""
+        absent = np.unique(rows[self._slots[rows] < 0])
+        if self._used + len(absent) > len(self._rows):
+            absent = np.unique(rows)
+            if len(absent) > len(self._rows):
+                return False
+            self._slots[:], self._used = -1, 0
+        if len(absent):
+            start, self._used = self._used, self._used + len(absent)
+            self.kernel.matrix(self.X.take(absent, axis=0), self.X, self._rows[start : self._used])
+            self._slots[absent] = np.arange(start, self._used)
+        return True

@@ -17,7 +17,7 @@ from tubefit.solvers.sketch import Sketch
 
 Operator = Callable[[Floats], Floats]
 
-_SMALL_FACE, _LARGE_FACE = 400, 1500
+_SMALL_FACE, _LARGE_FACE = 600, 1500
 
 
 class FaceSolver:
@@ -49,15 +49,15 @@ class FaceSolver:
         return solved
 
     def _factor(self, rows: Rows, ridge: Floats) -> Floats:
-        """A large face's factor serves twice more as the ridge falls; the steps then refine."""
-        if len(rows) <= _SMALL_FACE // 4:
+        """A large face's factor serves four more times as the ridge falls; the steps refine."""
+        if len(rows) <= 100:
             return factorise(self.gram.block(rows, rows), ridge)
         if self._reuses and np.array_equal(rows, self._rows) and ridge[0] <= self._ridge:
             self._reuses -= 1
         else:
             self._reuses, self._cholesky = 0, np.empty((0, 0))  # Frees the old one first.
             self._cholesky = factorise(self.gram.block(rows, rows), ridge)
-            self._rows, self._ridge, self._reuses = rows.copy(), ridge[0], 2
+            self._rows, self._ridge, self._reuses = rows.copy(), ridge[0], 4
         return self._cholesky
 
     def _through_factor(self, G: Floats, rows: Rows, ridge: Floats, right: Floats) -> Floats:
@@ -90,7 +90,7 @@ class FaceSolver:
         if unexplained <= 4 + sketch.rank / 16 and self._trusts_sketch:
             self._has_approximated = True
             return self._through_factor(sketch.factor, rows, ridge + left, right)
-        if fits and (n < 2 * _LARGE_FACE or unexplained > sketch.rank * (n / 1000) ** 2):
+        if fits and (n <= 2 * _LARGE_FACE or unexplained > sketch.rank * (n / 1000) ** 2):
             return None
         inverse = self._woodbury(sketch.factor, rows, ridge + left)
         if not fits:
@@ -138,7 +138,7 @@ class FaceSolver:
         self, multiply: Operator, ridge: Floats, inverse: Operator, right: Floats, passes: int
     ) -> Floats:
         solved, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
-        goal, previous = 1e-9 * np.vecdot(right, right), np.ones(len(right))
+        goal, previous = 1e-11 * np.vecdot(right, right), np.ones(len(right))
         for _ in range(passes):
             self.run.check_clock()
             smoothed = inverse(residual)

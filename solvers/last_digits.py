@@ -1,4 +1,4 @@
-"""What is left to try when rounding keeps the block active set from a certificate."""
+"""What is left to try when rounding keeps the active set from a certificate."""
 
 from typing import NoReturn
 

@@ -1,39 +1,69 @@
 """Many settings of one problem, sharing its kernel and starting from one another."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
-from tubefit.problems.arrays import as_number
+from numpy.typing import ArrayLike
+
 from tubefit.problems.models import Problem
 from tubefit.problems.solution import Solution
 from tubefit.problems.threads import one_blas_thread
 from tubefit.solvers.cache import for_solving
-from tubefit.solvers.driver import DEFAULT_MEMORY, solve
+from tubefit.solvers.driver import Solver, solve, start_at
+from tubefit.solvers.point import Point
+
+
+@dataclass
+class _Latest:
+    """A tube's latest solution, and the iterations that each kind of start last needed there."""
+
+    point: Point
+    solution: Solution | ArrayLike | None
+    from_lower_C: int = 0
+    from_wider_tube: int = 0
 
 
 def solve_path(
-    problem: Problem, settings: Iterable[Mapping[str, Any]], **options: Any
+    problem: Problem,
+    settings: Iterable[Mapping[str, Any]],
+    *,
+    warm_start: Solution | ArrayLike | None = None,
+    **options: Any,
 ) -> list[Solution]:
     """The solution of `problem.replace(**setting)` for each setting, in the order given.
 
-    They are solved in order of rising C for each nu or epsilon, as that changes the fewest rows
-    from one to the next. `options` go to `solve`.
+    They are solved by rising C, and then by narrowing tube. At small C the nearest solution is the
+    same tube's last one, and at large C that of the next wider tube, so each starts from whichever
+    has been quicker. `options` are those of `solve`.
     """
+    solver = Solver(**options)
     problems = [problem.replace(**setting) for setting in settings]
-    memory = as_number("memory", options.get("memory", DEFAULT_MEMORY))
-    tubes: dict[float | None, list[int]] = {}
-    for index in sorted(range(len(problems)), key=lambda index: problems[index].C):
-        tubes.setdefault(problems[index].nu or problems[index].epsilon, []).append(index)
     solutions: dict[int, Solution] = {}
-    first_start = options.pop("warm_start", None)
+    tubes: dict[float, _Latest] = {}
     with one_blas_thread:
-        gram = for_solving(problem, memory, solves=len(problems))
-        for indices in tubes.values():
-            start = first_start
-            for index in indices:
-                if problems[index].gram is problem.gram:
-                    start = solve(problems[index], warm_start=start, _gram=gram, **options)
-                    solutions[index] = start
-                else:
-                    solutions[index] = solve(problems[index], **options)
+        gram = for_solving(problem, solver.memory, solves=len(problems))
+        last, last_C, last_tube = _Latest(Point(gram), warm_start), 0.0, -1e300
+        for C, tube, index in sorted((p.C, _narrowness(p), i) for i, p in enumerate(problems)):
+            current, started = problems[index], perf_counter()
+            if current.gram is not problem.gram:
+                solutions[index] = solve(current, **options)
+                continue
+            own = tubes.setdefault(tube, _Latest(Point(gram), None))
+            is_slow = last_C == C and own.from_lower_C > own.from_wider_tube
+            across = is_slow or (own.solution is None and last_tube < tube)
+            if across:
+                own.point, own.solution = last.point.copy(), last.solution
+            start_at(own.point, current, own.solution)
+            own.solution = solutions[index] = solver.solve(current, own.point, started)
+            if across:
+                own.from_wider_tube = own.solution.iterations
+            else:
+                own.from_lower_C = own.solution.iterations
+            last, last_C, last_tube = own, C, tube
     return [solutions[index] for index in range(len(problems))]
+
+
+def _narrowness(problem: Problem) -> float:
+    return problem.nu or -problem.dual.epsilon

@@ -1,5 +1,7 @@
 """Coefficients together with their product with the kernel."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
@@ -27,6 +29,24 @@ class Point:
     def move_to(self, coef: Floats) -> None:
         self.assign(np.arange(len(coef)), coef)
 
+    def copy(self) -> Point:
+        point = Point(self.gram)
+        point.coef, point.fitted, point._travel = self.coef.copy(), self.fitted.copy(), self._travel
+        return point
+
+    def scale(self, factor: float, near: Floats) -> None:
+        """Multiply by `factor`, which needs no kernel entries, rounding to `near` where it is."""
+        if factor != 1:
+            size = _scale(self.coef, factor, near, self.gram.norms)
+            self.fitted *= factor
+            self._travel = factor * self._travel + 2 * size
+
+    def shed_dust(self, bound: Floats) -> None:
+        """Zero what only rounding keeps from zero, and would count as a support vector."""
+        rows = np.empty(len(bound), np.intp)
+        if count := _find_dust(self.coef, bound, rows):
+            self.assign(rows[:count], np.zeros(count))
+
     def limit_drift(self, harmless: float) -> None:
         """Recompute `fitted` if large steps have left more rounding error than it need have."""
         gram = self.gram
@@ -38,7 +58,11 @@ class Point:
 
     def remeasure(self, extended: bool = False) -> None:
         """Shed the rounding error that updates have piled up."""
-        self.fitted = self.gram.measure(self.coef, extended)[0].astype(np.float64)
+        self.adopt(self.gram.measure(self.coef, extended)[0].astype(np.float64))
+
+    def adopt(self, fitted: Floats) -> None:
+        """Take K u from a careful sum."""
+        self.fitted = fitted
         self._travel = 2 * float(abs(self.coef) @ self.gram.norms)
 
     @property
@@ -65,3 +89,24 @@ def _assign(
             coef[i] = values[k]
             count += 1
     return count, distance
+
+
+@compiled
+def _scale(coef: Floats, factor: float, near: Floats, norms: Floats) -> float:
+    size = 0.0
+    for i in range(len(coef)):
+        value = factor * coef[i]
+        coef[i] = near[i] if abs(near[i] - value) <= 3 * EPS * abs(value) else value
+        size += abs(value) * norms[i]
+    return size
+
+
+@compiled
+def _find_dust(coef: Floats, bound: Floats, rows: Rows) -> int:
+    count, largest = 0, 0.0
+    for i in range(len(coef)):
+        largest = max(largest, abs(coef[i]))
+    for i in range(len(coef)):
+        rows[count] = i
+        count += (coef[i] != 0) & (abs(coef[i]) < 16 * EPS * min(bound[i], largest))
+    return count

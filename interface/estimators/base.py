@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from tubefit import solvers
 from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from, sparse_function
 from tubefit.problems import Kernel, Linear, Precomputed, Predictor, Problem, Solution
-from tubefit.problems.arrays import Floats, as_count, as_number, as_weights, require_memory
+from tubefit.problems.arrays import Floats, as_count, as_number, require_memory
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,10 +40,12 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
 
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        # tubefit checks the values of plain arrays itself, many times faster.
-        plain = _is_plain(X, ndim=2) and _is_plain(y, ndim=1)
-        checks = {"accept_sparse": "csr", "dtype": np.float64, "y_numeric": True}
-        X, y = validate_data(self, X, y, skip_check_array=plain, **checks)
+        if _is_plain(X, ndim=2) and _is_plain(y, ndim=1):
+            # The problem checks their values itself, and scikit-learn's checks outlast some solves.
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return X, y
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
         return X, y
 
     def _forget(self) -> None:
@@ -138,8 +140,7 @@ class TubeRegressor(Regressor):
         else:
             X, y = self._training_data(X, y)
             kernel = kernel_from(vars(self), X.shape[1])
-            weights = as_weights("sample_weight", sample_weight, X.shape[0])
-            function = sparse_function(kernel, X, weights)
+            function = sparse_function(kernel, X, sample_weight)
             X = X if function is None else X.copy()  # The model keeps it.
         self._similarity = None if function is None else _Similarity(function, X)
         data, kernel = (
@@ -158,26 +159,26 @@ class TubeRegressor(Regressor):
         support = solution.support
         self.support_ = support.astype(np.int32)
         self.n_support_ = np.array([len(support)], np.int32)
-        self.dual_coef_ = solution.coef[None, support]
+        self.dual_coef_ = solution.coef[support][None]
         self.intercept_ = np.array([solution.intercept])
+        self.predictor_ = Predictor.of(solution.problem.gram, solution.coef, solution.intercept)
+        centres = self.predictor_.centres
         if callable(self.kernel) or self._is_precomputed():
             self.support_vectors_: Any = np.empty((0, 0))
-        elif sparse.issparse(X):
-            self.support_vectors_, self.dual_coef_ = X[support], type(X)(self.dual_coef_)
-        else:
-            centres = solution.predictor.centres
+        elif isinstance(X, np.ndarray):
             self.support_vectors_ = X[support] if centres is None else centres
+        else:
+            self.support_vectors_, self.dual_coef_ = X[support], type(X)(self.dual_coef_)
         self.shape_fit_ = getattr(X, "shape", (len(solution.coef),))
         self.n_iter_, self.fit_status_ = solution.iterations, int(not solution.converged)
         self.epsilon_, self.flatness_ = solution.epsilon, solution.flatness
         self.objective_, self.gap_ = solution.objective, solution.gap
-        self.predictor_ = solution.predictor
         if getattr(self, "verbose", False):
             print(solution.message)
         return self
 
     def _is_precomputed(self) -> bool:
-        return self.kernel in ("precomputed", Precomputed())
+        return self.kernel == "precomputed" or isinstance(self.kernel, Precomputed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

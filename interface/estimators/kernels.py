@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import linear_kernel, polynomial_kernel, rbf_kerne
 from sklearn.utils import check_random_state
 
 from tubefit.problems import Gaussian, Kernel, Linear, Polynomial, Precomputed, RandomFeatures
-from tubefit.problems.arrays import Floats, as_count
+from tubefit.problems.arrays import as_count, as_weights
 
 KernelFunction = Callable[[Any, Any], Any]
 KernelArgument = str | Kernel | KernelFunction
@@ -68,7 +68,7 @@ def kernel_arguments(model: str, kernel: Kernel) -> dict[str, Any]:
     return layer | {"random_state": kernel.seed}
 
 
-def sparse_function(kernel: Kernel, X: Any, sample_weight: Floats) -> KernelFunction | None:
+def sparse_function(kernel: Kernel, X: Any, sample_weight: Any) -> KernelFunction | None:
     """`kernel` as a function of sparse rows, if X is so wide that K is smaller than a dense X."""
     if not sparse.issparse(X) or X.shape[1] <= max(X.shape[0], _WIDE):
         return None
@@ -76,7 +76,8 @@ def sparse_function(kernel: Kernel, X: Any, sample_weight: Floats) -> KernelFunc
         return linear_kernel if isinstance(kernel, Linear) else None
     gamma = kernel.gamma
     if gamma == "scale":
-        share = sample_weight / (sample_weight.sum() * X.shape[1])
+        weights = as_weights("sample_weight", sample_weight, X.shape[0])
+        share = weights / (weights.sum() * X.shape[1])
         variance = (share @ X.multiply(X)).sum() - (share @ X).sum() ** 2
         gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
     if isinstance(kernel, Gaussian):

@@ -1,3 +1,5 @@
+from decimal import Decimal, localcontext
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -74,3 +76,41 @@ def test_the_rounding_estimate_covers_the_real_error(kernel):
     real = abs(fitted - gram.measure(coef, extended=True)[0])
     assert (real <= error).all()
     assert real.mean() > error.mean() / 300
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-17, reason="long doubles are doubles here")
+@given(st.integers(1, 20), st.floats(-3, 1), st.sampled_from([0.0, 1e6]))
+def test_gaussian_entries_in_long_doubles(inputs, log_gamma, offset):
+    X, gamma = wavy(5, inputs)[0] + offset, 10**log_gamma
+    K = problems.Gaussian(gamma).matrix(X.astype(np.longdouble), X.astype(np.longdouble))
+    with localcontext(prec=80):
+        for (i, j), entry in np.ndenumerate(K):
+            distance = sum((Decimal(a) - Decimal(b)) ** 2 for a, b in zip(X[i], X[j], strict=True))
+            high = float(entry)
+            found = Decimal(high) + Decimal(float(entry - high))
+            assert abs(found / (-Decimal(gamma) * distance).exp() - 1) < 3e-19
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1.0, 0.0), (1.0, 1e6), (1e40, 0.0), (1e-40, 0.0)])
+def test_the_rough_kernel_is_right_to_single_precision_in_any_units(scale, offset):
+    X, y = wavy(300)
+    gram = problems.NuSVR(X * scale + offset, y, kernel=problems.Gaussian(9 / scale**2)).gram
+    rough, rows = gram.rough(), np.arange(300)
+    assert rough.matrix().dtype == np.float32
+    np.testing.assert_allclose(rough.matrix(), gram.matrix(), atol=2e-6)
+    np.testing.assert_allclose(rough.dot(rows, y), gram.dot(rows, y), atol=1e-4)
+
+
+def test_hidden_layers_that_differ_only_in_their_weights_are_unequal():
+    first, same, other = (
+        problems.RandomFeatures(weights=[[weight, 2.0]], biases=[0.0, 1.0]) for weight in (1, 1, 3)
+    )
+    assert len({first, same, other}) == 2
+    assert first == same != other
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-17, reason="long doubles are doubles here")
+def test_a_sum_in_long_doubles_keeps_small_terms_between_large_ones():
+    gram = problems.ELR(np.ones((41, 1)), np.zeros(41), kernel=problems.Linear()).gram
+    coef = np.array([2.0**70] * 20 + [1.0] + [-(2.0**70)] * 20)
+    assert gram.output_weights(coef, extended=True)[0] == 1

@@ -61,3 +61,15 @@ def test_shrinking_keeps_the_failure_and_nothing_else():
             rebuilt = eval(as_code(small), dict(vars(problems)))
             assert np.array_equal(rebuilt.gram.matrix(), small.gram.matrix())
             assert np.array_equal(rebuilt.cost, small.cost)
+
+
+def test_the_bounds_enclose_the_optimum_where_even_long_doubles_blur_it():
+    problem = generate(53820)
+    found, proof = solve(problem).certificate, prove(problem)
+    assert found.gap <= 1e-9 < found.blur
+    assert found.lower <= proof.lower <= proof.upper <= found.upper
+
+
+@pytest.mark.parametrize("seed", [207607, 208050])
+def test_pivots_that_only_creep_along_a_flat_face_give_way(seed):
+    assert solve(generate(seed), max_iter=50_000).status == "precision"

@@ -74,6 +74,16 @@ def test_a_path_gives_each_settings_own_solution_in_order(model, kernel):
         assert found.objective == pytest.approx(solve(problem.replace(**setting)).objective, 2e-9)
 
 
+@pytest.mark.parametrize("model", ["nu-svr", "epsilon-svr"])
+def test_later_solves_on_a_path_leave_earlier_certificates_whole(model):
+    problem = make(model, *wavy(150))
+    tube = "nu" if problem.nu else "epsilon"
+    grid = [{"C": 4.0**k, tube: size} for k in range(-4, 6) for size in (0.1, 0.3, 0.5, 0.9)]
+    for found in solve_path(problem, grid):
+        np.testing.assert_array_equal(found.certificate.feasible, found.coef)
+        assert check(found.problem, found, tol=1e-9)
+
+
 @every_method
 def test_a_trace_runs_from_the_start_to_the_optimum(method):
     problem = NuSVR(*wavy(12), C=3)

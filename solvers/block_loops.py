@@ -1,4 +1,4 @@
-"""The compiled parts of the block active-set step.
+"""The compiled parts of a block step.
 
 A row's status is 0 (u = 0), +-1 (free, with that sign) or +-2 (at its bound). Where epsilon is
 fixed at 0, nothing happens at u = 0: then `signed` is false and every free row has status 1.

@@ -1,4 +1,4 @@
-"""The block active-set method: system (22) on a face, with many rows changing status at once.
+"""The active set's block steps: system (22) on a face, with many rows changing status at once.
 
 Faces of a semidefinite kernel are singular, so the dual gets a proximal term
 damping / 2 |u - centre|^2. That smooths the primal: the tube's edge becomes a band of width
@@ -22,14 +22,11 @@ import numpy as np
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.dual import Dual
 from tubefit.problems.gram import FeatureGram
-from tubefit.problems.offsets import best_offsets
-from tubefit.solvers import active_set_steps as steps
+from tubefit.problems.offsets import Offsets, best_offsets
+from tubefit.solvers import block_loops as loops
 from tubefit.solvers.face import FaceSolver
 from tubefit.solvers.point import Point
 from tubefit.solvers.run import Run
-
-Offsets = tuple[float, float]
-"""The intercept and epsilon: the multipliers of sum u = 0 and of the budget."""
 
 _PATIENCE = 2  # Pivots in a row that may fail to change fewer rows than before.
 _POOR_STEPS = 14  # Before caution; most solves take a few.
@@ -37,7 +34,7 @@ _STEPS_PER_CENTRE = 20
 _MAX_TIMES_LOST = 12
 
 
-class ActiveSet:
+class BlockSteps:
     """`point` is the solution on the latest face, which need not lie in the box."""
 
     model: Floats
@@ -52,7 +49,7 @@ class ActiveSet:
         self.signed = dual.epsilon > 0 or dual.budget is not None
         self.status: Rows = np.empty(n, np.intp)
         self.n_free = self.changes = self._poor_steps = self._steps_here = self._times_lost = 0
-        self._constraints_met = True
+        self._constraints_met, self._held_by_damping = True, 0.0
         self._rows: Rows = np.empty(n, np.intp)
         self._values: Floats = np.empty(n)
         self._rank = gram.H.shape[1] if isinstance(gram, FeatureGram) else n
@@ -76,7 +73,7 @@ class ActiveSet:
         offsets = best_offsets(dual, errors)
         violations = dual.violations(u, errors - offsets[0], offsets[1])
         typical = math.sqrt(violations @ violations / (np.count_nonzero(violations) or 1))
-        steps.read_status(u, dual.bound, self.signed, self.status)
+        loops.read_status(u, dual.bound, self.signed, self.status)
         self.start_on_face(self.status, offsets, typical / 2 / float(abs(u).max()))
 
     def start_on_face(self, status: Rows, offsets: Offsets, damping: float) -> None:
@@ -88,6 +85,11 @@ class ActiveSet:
     def is_settled(self) -> bool:
         """Whether the last step solved the damped problem."""
         return self.changes == 0 and self._constraints_met
+
+    @property
+    def unsettled(self) -> float:
+        """About how many rows have yet to change: now, or once the damping lets go of them."""
+        return self.changes + self._held_by_damping / 2
 
     @property
     def is_cautious(self) -> bool:
@@ -104,7 +106,7 @@ class ActiveSet:
         dual, point = self.dual, self.point
         offsets = self._solve_face()
         damped = self.target, self.stiffness, dual.bound
-        self.changes = steps.pivot(
+        self.changes = loops.pivot(
             point.coef, point.fitted, *damped, *offsets, self.signed, self.status
         )
         if self.changes > (quota := self.n_free // 2 + 32):
@@ -117,7 +119,7 @@ class ActiveSet:
             self.offsets = offsets
             return True
         ends = self.model, self.model_fitted, self.offsets, point.coef, point.fitted, offsets
-        share, self.offsets = steps.line_search(*ends, *damped, dual.budget or 0.0)
+        share, self.offsets = loops.line_search(*ends, *damped, dual.budget or 0.0)
         if share > 0.5 and not self.is_cautious:
             return True
         self._poor_steps += 1
@@ -139,7 +141,7 @@ class ActiveSet:
         bound, u = self.dual.bound, self.point.coef
         if self.is_settled:
             # Along flat directions u moves as 1 / damping, and must not rush past many bounds.
-            centre, factor = u.copy(), min(10 + 10 * steps.headroom(self.centre, u, bound), 1e3)
+            centre, factor = u.copy(), min(10 + 10 * loops.headroom(self.centre, u, bound), 1e3)
         else:
             centre = u.clip(-bound, bound) if self.is_stiff else self._response()
             factor = max(0.15 * (self.n_free + 5) / max(self.changes, 1), 1.5)
@@ -185,16 +187,16 @@ class ActiveSet:
         """The coefficients that the model's residuals ask for."""
         intercept, epsilon = self.offsets
         u: Floats = self.target - self.model_fitted - intercept
-        steps.respond(u, epsilon, self.stiffness, self.dual.bound)
+        loops.respond(u, epsilon, self.stiffness, self.dual.bound)
         return u
 
     def _read_face_from_model(self) -> None:
-        steps.read_status(self._response(), self.dual.bound, self.signed, self.status)
+        loops.read_status(self._response(), self.dual.bound, self.signed, self.status)
 
     def _solve_face(self) -> Offsets:
         """Move `point` to the minimum on the face, and return the offsets there."""
         point, rows, values = self.point, self._rows, self._values
-        self.n_free, moved = steps.split(self.status, self.dual.bound, point.coef, rows, values)
+        self.n_free, moved = loops.split(self.status, self.dual.bound, point.coef, rows, values)
         if moved < len(rows):
             point.assign(rows[moved:], values[moved:])
         point.limit_drift(self.run.settled / 100)
@@ -202,14 +204,17 @@ class ActiveSet:
         free, right = rows[: self.n_free], np.empty((3, self.n_free))
         while True:
             state = point.coef, point.fitted, self.target, self.stiffness, *self.offsets
-            sums = steps.face_system(free, self.status, *state, right)
+            sums = loops.face_system(free, self.status, *state, right)
             try:
                 solved = self.faces.solve(free, self.stiffness[free], right) if len(free) else right
                 break
             except np.linalg.LinAlgError:
                 self._least_ridge = 16 * self._least_ridge + self.least_damping
                 self._recentre(self.centre, self.damping)
-        b, epsilon = self._offset_changes(right[1:] @ solved.T, *sums)
+        schur = right[1:] @ solved.T
+        b, epsilon = self._offset_changes(schur, *sums)
+        # The rows' signs are as good as a random probe of how much of the face the kernel holds.
+        self._held_by_damping = self.damping * float(schur[1, 2])
         point.assign(free, point.coef[free] + np.dot((1.0, -b, -epsilon), solved))
         return self.offsets[0] + b, self.offsets[1] + epsilon
 

@@ -1,0 +1,122 @@
+"""The rows that a round of SMO or of pivots works on.
+
+They are the free rows and, for each kind of move (up or down, growing or shrinking |u|), the fixed
+rows where it is steepest: those that violate (17), within a quota, and a few that nearly do. So a
+point that needs no step on its working set is optimal.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.jit import compiled
+from tubefit.problems.offsets import Offsets, best_offsets
+from tubefit.solvers.pivot_loops import MAX_VARIABLES, SLACKS
+from tubefit.solvers.run import Run
+
+_NEVER = -(2**62)
+
+
+def most_free_rows(run: Run) -> int:
+    """A working set that fits in the memory budget always has room for this many."""
+    return max(min(int((run.memory / 16) ** 0.5), MAX_VARIABLES - SLACKS), 16) // 2
+
+
+class WorkingSet:
+    """`n_violating` counts the fixed rows, chosen or not, that violate (17) at these `offsets`.
+
+    `guide` stands in for the slope, where that is known to be a poor sign of the optimum's.
+    """
+
+    def __init__(
+        self, run: Run, offsets: Offsets | None = None, guide: Floats | None = None
+    ) -> None:
+        dual, self.slope = run.problem.dual, run.slope()
+        guide = self.slope if guide is None else guide
+        # The slope includes a squared loss's ridge, and what is left behaves as an absolute loss.
+        self.offsets = offsets or best_offsets(
+            replace(dual, squared=False) if dual.squared else dual, guide
+        )
+        rows = np.empty(len(guide) + 1, np.intp)
+        state = guide, run.point.coef, dual.bound, *self.offsets
+        noise = max(run.settled / 100, 4 * EPS * run.spread)
+        limit = 2 * most_free_rows(run)
+        count, self.n_support, self.n_free, self.n_violating = _choose(*state, noise, limit, rows)
+        self.rows = rows[:count]
+
+
+@compiled
+def _ordered(value: float) -> int:
+    """An integer that is ordered as `value` is. Unlike floats, their maximum vectorises."""
+    bits = int(np.float64(value).view(np.int64))
+    return (bits ^ ((bits >> 63) & (2**63 - 1))) >> 1
+
+
+@compiled
+def _mark_largest(keys: Rows, high: int, quota: int, marked: Rows) -> None:
+    """Mark about `quota` of the largest keys, none of them above `high`, by bisection."""
+    low, above = _NEVER, 0
+    while high - low > 1 and 8 * above < 7 * quota:
+        middle, count = (low + high) >> 1, 0
+        for i in range(len(keys)):
+            count += keys[i] > middle
+        if count <= quota:
+            high, above = middle, count
+        else:
+            low = middle
+    for i in range(len(keys)):
+        marked[i] |= keys[i] > high
+    if 8 * above < 7 * quota:  # Ties.
+        for i in range(len(keys)):
+            if keys[i] == high and above < quota:
+                marked[i], above = 1, above + 1
+
+
+@compiled
+def _choose(
+    slope: Floats,
+    u: Floats,
+    bound: Floats,
+    intercept: float,
+    epsilon: float,
+    enough: float,
+    limit: int,
+    chosen: Rows,
+) -> tuple[int, int, int, int]:
+    """Fill `chosen` with up to `limit` rows. Returns their number, and `WorkingSet`'s counts."""
+    n, support, free, violating = len(u), 0, 0, 0
+    keys, marked = np.empty(n, np.intp), np.empty(n, np.intp)
+    for i in range(n):
+        marked[i] = (u[i] != 0) & (abs(u[i]) < bound[i])
+        free += marked[i]
+        support += u[i] != 0
+    # Small quotas keep the first rounds cheap, in case the support vectors stay few.
+    most = min(16 + free // 6 + min(support, int(1.5 * n**0.5)), limit // 8)
+    spare, max_free = 6 + free // 32, limit - 4 * most
+    crowded = free > max_free
+    if crowded:
+        for i in range(n):
+            marked[i] = 0
+    # Where the free rows are too many to take them all, they too compete in four kinds.
+    for kind in range(8 if crowded else 4):
+        way, grows, of_free = 1.0 - (kind & 2), kind % 2 == 0, kind >= 4
+        edge = way * intercept + (epsilon if grows else -epsilon)
+        count, eligible, high = 0, 0, _NEVER
+        for i in range(n):
+            along, inside = way * u[i], abs(u[i]) < bound[i]
+            moves = (along >= 0) & inside if grows else along < 0
+            moves &= ((along != 0) & inside) == of_free
+            rate = way * slope[i] - edge
+            keys[i] = _ordered(rate) if moves else _NEVER
+            count += moves & (rate > enough)
+            eligible += moves
+            high = max(high, keys[i])
+        violating += count * (not of_free)
+        quota = max_free // 4 if of_free else min(count + count // 2 + spare, most)
+        _mark_largest(keys, high, min(quota, eligible), marked)
+    count = 0
+    for i in range(n):
+        chosen[count] = i
+        count += marked[i]
+    return count, support, free, violating
