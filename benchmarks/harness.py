@@ -13,7 +13,8 @@ import pandas as pd
 
 from tubefit.problems.arrays import Floats
 
-# (data set, rows). The solvers' constants were chosen on TUNING alone.
+# (data set, rows). The solvers' constants were chosen on TUNING. Their design also answers to the
+# cases that were slow on HELD_OUT, so UNSEEN is the check on both.
 TUNING = (("mpg", 250), ("strike", 500), ("mg", 1000), ("quake", 2000), ("abalone", 4000))
 HELD_OUT = (
     ("bodyfat", 250),
@@ -23,11 +24,15 @@ HELD_OUT = (
     ("space_ga", 3000),
     ("cpusmall", 8000),
 )
+UNSEEN = (("cleveland", 297), ("sensory", 576), ("friedman", 2500))
+SETS = {"held-out": HELD_OUT, "tuning": TUNING, "unseen": UNSEEN}
 
 
 @cache
 def load(name: str, rows: int) -> tuple[Floats, Floats]:
     """A seeded sample of a data set, with inputs and target in [0, 1]."""
+    if name == "friedman":
+        return friedman(rows)
     if "TUBEFIT_DATA" not in os.environ:
         sys.exit("skipped: TUBEFIT_DATA does not name the folder of public data sets")
     frame = pd.read_csv(Path(os.environ["TUBEFIT_DATA"], "clean", f"{name}.csv")).dropna()

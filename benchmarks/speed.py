@@ -1,6 +1,6 @@
 """Our time to a certified gap of 1e-9, beside peers at their defaults.
 
-    TUBEFIT_DATA=... python benchmarks/speed.py [PART ...] [--tuning] [--csv FILE]
+    TUBEFIT_DATA=... python benchmarks/speed.py [PART ...] [--sets NAME] [--csv FILE]
 
 Parts: svr elr cvxpy squared path predict threads. Every time runs from the arrays, after a warm-up,
 and every answer's gap is recomputed by `certify`. OMP_NUM_THREADS sets the threads.
@@ -22,7 +22,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import sklearnex.svm
-from harness import HELD_OUT, TUNING, gamma_of, geometric_mean, load, print_table, timed
+from harness import SETS, gamma_of, geometric_mean, load, print_table, timed
 from sklearn import svm
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
@@ -48,7 +48,7 @@ def ours(build: Callable[[], problems.Problem]) -> tuple[float, problems.Solutio
 
 
 def too_long(rows: int, C: float) -> bool:
-    """These would add hours, most of them the peers'."""
+    """A peer that cannot be stopped would need hours for these."""
     return rows > 5000 and C > 10
 
 
@@ -90,8 +90,6 @@ def fit_within(peer: Any, X: Floats, y: Floats, limit: float) -> tuple[float, An
 
 def svr_cases(sets: Sets) -> Iterator[tuple[Case, Callable[[], problems.Problem]]]:
     for (name, n), width, C, (tube, size) in itertools.product(sets, WIDTHS, COSTS, TUBES):
-        if too_long(n, C):
-            continue
         X, y = load(name, n)
         model = problems.NuSVR if tube == "nu" else problems.EpsilonSVR
         case = {"data": name, "rows": n, "kernel": width, "C": C, "tube": f"{tube} {size}"}
@@ -121,7 +119,8 @@ def svr(sets: Sets) -> Iterator[Case]:
 
 def threads(sets: Sets) -> Iterator[Case]:
     """Our time on one thread (as the "peer") over our time on the default threads."""
-    builds = [build for _, build in itertools.islice(svr_cases(sets), 1, None, 13)]
+    cases = itertools.islice(svr_cases(sets), 1, None, 13)
+    builds = [build for case, build in cases if not too_long(case["rows"], case["C"])]
     builds += [partial(problems.NuELR, *load(*data)) for data in sets]
     builds += [partial(problems.EpsilonLSSVR, *load(*data)) for data in sets]
     for group in ("idle machine", "one core busy"):
@@ -253,11 +252,11 @@ def summarise(cases: pd.DataFrame, by: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--tuning", action="store_true", help="use the sets that we tuned on")
+    parser.add_argument("--sets", choices=SETS, default="held-out")
     parser.add_argument("--max-rows", type=int, default=8000)
     parser.add_argument("--csv", help="write every case to this file")
     options = parser.parse_args()
-    sets = tuple(s for s in (TUNING if options.tuning else HELD_OUT) if s[1] <= options.max_rows)
+    sets = tuple(s for s in SETS[options.sets] if s[1] <= options.max_rows)
     warnings.simplefilter("ignore")  # Every gap is recorded instead.
     X, y = load("abalone", 2000)
     for rows, model in itertools.product((250, 500, 2000), problems.MODELS.values()):
