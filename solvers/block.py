@@ -5,11 +5,11 @@ damping / 2 |u - centre|^2. That smooths the primal: the tube's edge becomes a b
 damping * C, whose rows are the free ones. Each step
 
 1. solves (22), with K_FF + damping I, for the free rows, the intercept and epsilon;
-2. pivots: fixes the free rows that left the box, and frees the fixed rows that violate (17);
+2. pivots in bulk: fixes the free rows that left the box, and frees the fixed rows that violate (17);
 3. moves a primal `model` towards that solution by an exact line search.
 
-Pivots are fast but can cycle. When they stop helping, the next face is read from the model, which
-makes the step a Newton step on the smoothed primal, and that always descends. After a good step the
+That is fast but can cycle. When it stops helping, the next face is read from the model, which makes
+the step a Newton step on the smoothed primal, and that always descends. After a good step the
 centre moves to the model and the damping falls, until the faces solved are the problem's own.
 If poor steps pile up, that haste ends: each damped problem is solved exactly before the next, which
 is the proximal point method, and converges.
