@@ -261,6 +261,7 @@ def main() -> None:
     X, y = load("abalone", 2000)
     for rows, model in itertools.product((250, 500, 2000), problems.MODELS.values()):
         tubefit.solve(model(X[:rows], y[:rows]))
+    problems.NuSVR(X[:50], y[:50]).gram.measure(y[:50], extended=True)  # Stiff cases need this.
     results = []
     for name in options.parts or PARTS:
         cases = pd.DataFrame(PARTS[name](sets)).assign(part=name)

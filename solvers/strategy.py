@@ -47,7 +47,7 @@ def auto(run: Run) -> NoReturn:
         active_set(run)
     if not run.point.coef.any() and not _constant_may_fit(run):
         _open(run)
-    chosen = WorkingSet(run)
+    chosen = WorkingSet(run, None if run.point.coef.any() else (0.0, dual.epsilon))
     if not isinstance(run.point.gram, FeatureGram):
         chosen = smo_while_it_pays(run, chosen)
         if chosen.n_free > LARGE_FACE and chosen.n_violating <= 3:
@@ -67,6 +67,8 @@ def auto(run: Run) -> NoReturn:
 def _open(run: Run) -> None:
     """The shortcuts from u = 0. Any of them may solve the problem."""
     gram = run.point.gram
+    if isinstance(gram, StoredGram) and len(gram) <= _MANY_ROWS:
+        return
     if isinstance(gram, FeatureGram):
         start = ColdStart(run)
         if not (can_store(gram, run.memory) and start.has_features_of_high_rank()):
