@@ -33,8 +33,8 @@ def as_array(name: str, values: Any, ndim: int) -> Floats:
         raise ValueError(f"{name} must have {expected}, got shape {array.shape}")
     if array.size == 0:
         raise ValueError(f"{name} is empty: its shape is {array.shape}")
-    # One pass finds NaN, infinity and huge values alike.
-    if not np.vdot(array, array) <= LARGEST**2:
+    # One pass finds NaN, infinity and huge values alike. BLAS would wait for a busy core.
+    if not np.einsum("i,i", array.ravel(), array.ravel()) <= LARGEST**2:
         _refuse_entry(name, array)
     return array
 
