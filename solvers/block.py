@@ -5,7 +5,7 @@ damping / 2 |u - centre|^2. That smooths the primal: the tube's edge becomes a b
 damping * C, whose rows are the free ones. Each step
 
 1. solves (22), with K_FF + damping I, for the free rows, the intercept and epsilon;
-2. pivots in bulk: fixes the free rows that left the box, and frees the fixed rows that violate (17);
+2. pivots in bulk: fixes the free rows that left the box, and frees the fixed ones against (17);
 3. moves a primal `model` towards that solution by an exact line search.
 
 That is fast but can cycle. When it stops helping, the next face is read from the model, which makes
