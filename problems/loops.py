@@ -13,10 +13,13 @@ import numpy as np
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.jit import compiled
 
-_TILE, _LANES = 256, 32
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
-_ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in a double's low bits.
-_SINGLE_ROUNDER = 1.5 * 2.0**23
+_TILE, _LANES, _STRIP = 256, 32, 8
+# tanh(r / 2) = odd / even, interpolated at Chebyshev nodes of |r| <= ln 2 / 2, to 1e-18 or 1e-10.
+_ODD = 504.16826398329727, 14.003004474253762, 0.03331666035123381
+_EVEN = 1008.3365279665945, 112.03405294571925
+_SINGLE_ODD, _SINGLE_EVEN = (5.0012569096695465, 0.08322921599801603), 10.00251383810308
+# Adding it leaves the nearest integer in the low bits, biased as an exponent is.
+_ROUNDER, _SINGLE_ROUNDER = 1.5 * 2.0**52 + 1023, 1.5 * 2.0**23 + 127
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _NEGLIGIBLE = -200.0  # Smaller entries become 0, since subnormal products are slow.
@@ -24,7 +27,11 @@ _NEGLIGIBLE = -200.0  # Smaller entries become 0, since subnormal products are s
 
 @compiled
 def _exp(x: Any) -> Any:
-    """exp(x) for x <= 0 to one ulp, or two in singles. Unlike the C library's, it vectorises."""
+    """exp(x) for x <= 0, to about an ulp. Unlike the C library's, it vectorises.
+
+    With x = power ln 2 + r, exp(r) = (1 + t) / (1 - t) for t = tanh(r / 2). A fraction for t needs
+    so few constants that they all stay in registers.
+    """
     if isinstance(x, np.float32):
         return _single_exp(x)
     return _double_exp(x)
@@ -32,13 +39,14 @@ def _exp(x: Any) -> Any:
 
 @compiled
 def _single_exp(x: np.float32) -> np.float32:
-    single, int32, c = np.float32, np.int32, _TAYLOR  # numba widens whatever is not cast.
+    single, int32 = np.float32, np.int32  # numba widens whatever is not cast.
     shifted = x * single(_LOG2_E) + single(_SINGLE_ROUNDER)
     r = x - (shifted - single(_SINGLE_ROUNDER)) * single(_LN2_HIGH)
-    high = (single(c[4]) + single(c[5]) * r) + single(c[6]) * (r * r)
-    series = (single(1) + r) + (r * r) * ((single(c[2]) + single(c[3]) * r) + (r * r) * high)
-    exponent = int32(int32(single(shifted).view(int32) + int32(127)) << int32(23))
-    return series * int32(exponent).view(single) if x > single(_NEGLIGIBLE / 5) else single(0)
+    odd = r * (single(_SINGLE_ODD[0]) + single(_SINGLE_ODD[1]) * (r * r))
+    even = single(_SINGLE_EVEN) + r * r
+    scale = int32(int32(single(shifted).view(int32)) << int32(23)).view(single)
+    value = scale + (scale + scale) * (odd / (even - odd))
+    return value if x > single(_NEGLIGIBLE / 5) else single(0)
 
 
 @compiled
@@ -46,14 +54,12 @@ def _double_exp(x: float) -> float:
     shifted = x * _LOG2_E + _ROUNDER
     power = shifted - _ROUNDER
     r = x - power * _LN2_HIGH - power * _LN2_LOW
-    # Estrin's grouping of the series has a far shorter chain of dependent steps than Horner's.
-    c, r2 = _TAYLOR, r * r
-    low = (c[2] + c[3] * r) + (c[4] + c[5] * r) * r2
-    middle = (c[6] + c[7] * r) + (c[8] + c[9] * r) * r2
-    high = (c[10] + c[11] * r) + (c[12] + c[13] * r) * r2
-    series = 1.0 + (r + r2 * (low + (r2 * r2) * (middle + (r2 * r2) * high)))
-    two_to_power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    return series * two_to_power if x > _NEGLIGIBLE else 0.0
+    square = r * r
+    odd = r * (_ODD[0] + square * (_ODD[1] + square * _ODD[2]))
+    even = _EVEN[0] + square * (_EVEN[1] + square)
+    scale = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+    value = scale + (scale + scale) * (odd / (even - odd))
+    return value if x > _NEGLIGIBLE else 0.0
 
 
 @compiled
@@ -70,20 +76,26 @@ def _distances(tile: Floats, first: int, count: int, centres: Floats, j: int, ou
     """Squared distances from centres[j] to the tile's points, four inputs to a pass."""
     # Whole vectors are quicker than a remainder.
     inputs, places = len(tile), range(np.uint64(first), np.uint64(-(-count // _LANES) * _LANES))
+    spare = inputs % 4  # These go first, as that pass need not read `out`.
+    x0, x1, x2 = centres[j, 0], centres[j, min(1, inputs - 1)], centres[j, min(2, inputs - 1)]
+    zero = out.dtype.type(0)
     for i in places:
-        out[i] = 0.0
-    for k in range(0, inputs - 3, 4):
+        a = tile[0, i] - x0 if spare > 0 else zero
+        total = a * a
+        if spare > 1:
+            b = tile[1, i] - x1
+            total += b * b
+        if spare > 2:
+            c = tile[2, i] - x2
+            total += c * c
+        out[i] = total
+    for k in range(spare, inputs, 4):
         x0, x1, x2, x3 = centres[j, k], centres[j, k + 1], centres[j, k + 2], centres[j, k + 3]
         row = np.uint64(k)
         for i in places:
             a, b = tile[row, i] - x0, tile[row + np.uint64(1), i] - x1
             c, d = tile[row + np.uint64(2), i] - x2, tile[row + np.uint64(3), i] - x3
             out[i] = out[i] + a * a + b * b + c * c + d * d
-    for k in range(inputs - inputs % 4, inputs):
-        x0 = centres[j, k]
-        for i in places:
-            a = tile[k, i] - x0
-            out[i] += a * a
 
 
 @compiled
@@ -98,10 +110,10 @@ def gaussian_matrix(centres: Floats, points: Floats, gamma: float, same: bool, o
             _distances(tile, first, count, centres, j, distance)
             for i in range(np.uint64(first), np.uint64(count)):
                 out[j, np.uint64(start) + i] = _exp(rate * distance[i])
-    for start in range(0, len(points) if same else 0, _LANES):
-        for i in range(start + _LANES, len(points)):
-            for j in range(np.uint64(start), np.uint64(start + _LANES)):
-                out[i, j] = out[j, i]
+    for start in range(0, len(points) if same else 0, _STRIP):
+        for i in range(np.uint64(start + _STRIP), np.uint64(len(points))):
+            for k in range(_STRIP):
+                out[i, np.uint64(start + k)] = out[np.uint64(start + k), i]
 
 
 @compiled
