@@ -23,9 +23,7 @@ def for_solving(problem: Problem, memory: float, solves: int = 1) -> Gram:
         worth_storing = worth_storing or not problem.dual.tube_holds_most_rows()
     if worth_storing and can_store(gram, memory):
         return WholeGram(gram)
-    # With few inputs, computing a Gaussian entry costs no more than fetching it.
-    is_cheap = isinstance(gram.kernel, Gaussian) and gram.X.shape[1] < MANY_INPUTS
-    return gram if is_cheap or isinstance(gram, FeatureGram) else CachedGram(gram, memory / 4)
+    return gram if isinstance(gram, FeatureGram) else CachedGram(gram, memory / 4)
 
 
 def can_store(gram: Gram, memory: float) -> bool:
@@ -62,19 +60,26 @@ class CachedGram(_Kept):
     def __init__(self, source: Gram, memory: float) -> None:
         super().__init__(source)
         n = len(source)
-        self._rows = np.empty((min(n, int(memory / 8 / n)), n))
+        self._capacity = min(n, int(memory / 8 / n))
+        self._rows = np.empty((0, n))
         self._slots = np.full(n, -1)
         self._used = 0
+        # With few inputs a Gaussian entry is cheap, and only rows that will come again are kept.
+        self._is_cheap = isinstance(self.kernel, Gaussian) and self.X.shape[1] < MANY_INPUTS
+
+    def rough(self) -> Gram:
+        return self.source.rough() if self._is_cheap else self
 
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
-        if not self._store(rows):
+        if self._is_cheap or not self._store(rows):
             return self.source.block(rows, columns, out)
         entries = np.empty((len(rows), len(columns))) if out is None else out
         loops.gather(self._rows, self._slots[rows], columns, entries)
         return entries
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
-        if not self._store(rows):
+        is_bulk = self._is_cheap and len(rows) > min(len(self) / 4, self._capacity / 2)
+        if is_bulk or not self._store(rows):
             return self.source.dot(rows, coef)
         product = np.zeros(len(self))
         loops.add_rows(self._rows, self._slots[rows], coef, product)
@@ -82,14 +87,17 @@ class CachedGram(_Kept):
 
     def _store(self, rows: Rows) -> bool:
         """Whether all of `rows` could be brought into the cache."""
-        absent = np.unique(rows[self._slots[rows] < 0])
-        if self._used + len(absent) > len(self._rows):
-            absent = np.unique(rows)
-            if len(absent) > len(self._rows):
+        absent = rows[self._slots[rows] < 0]
+        if self._used + len(absent) > self._capacity:
+            if len(rows) > self._capacity:
                 return False
-            self._slots[:], self._used = -1, 0
+            self._slots[:], self._used, absent = -1, 0, rows
         if len(absent):
             start, self._used = self._used, self._used + len(absent)
+            if self._used > len(self._rows):  # Fresh memory is slow, so small solves take little.
+                kept = self._rows[:start]
+                self._rows = np.empty((min(8 * self._used, self._capacity), len(self)))
+                self._rows[:start] = kept
             self.kernel.matrix(self.X.take(absent, axis=0), self.X, self._rows[start : self._used])
             self._slots[absent] = np.arange(start, self._used)
         return True
