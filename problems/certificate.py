@@ -14,7 +14,7 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import sums
-from tubefit.problems.jit import compiled
+from tubefit.problems.jit import compiled, subroutine
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
 
@@ -160,7 +160,7 @@ def _zero_optimum_scale(problem: Problem) -> float:
     return 1e-3 * min(in_loss, in_norm)
 
 
-@compiled
+@subroutine
 def _term(over: float, under: float, u: float, cost: float, squared: bool) -> float:
     """loss(r) + conjugate(u) - u r, arranged so that nothing cancels."""
     beyond, outside, size = over if u > 0 else under, max(over, under, 0.0), abs(u)

@@ -4,13 +4,18 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": fastmath,
+        "no_cfunc_wrapper": True,
+    }
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -30,6 +35,12 @@ def compiled_exactly(function: Function) -> Function:
 def compiled_sums(function: Function) -> Function:
     """Like `compiled`, but sums may be reordered, which lets them vectorise."""
     return _compile(function, {"contract", "reassoc", "nsz"})
+
+
+def subroutine(function: Function) -> Function:
+    """For compiled code alone to call. It allocates nothing, and so compiles far sooner."""
+    options = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+    return cast(Function, register_jitable(**options)(function))
 
 
 def _fused_multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:

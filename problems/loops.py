@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.jit import compiled
+from tubefit.problems.jit import compiled, subroutine
 
 _TILE, _LANES, _STRIP = 256, 32, 8
 # tanh(r / 2) = odd / even, interpolated at Chebyshev nodes of |r| <= ln 2 / 2, to 1e-18 or 1e-10.
@@ -25,7 +25,7 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _NEGLIGIBLE = -200.0  # Smaller entries become 0, since subnormal products are slow.
 
 
-@compiled
+@subroutine
 def _exp(x: Any) -> Any:
     """exp(x) for x <= 0, to about an ulp. Unlike the C library's, it vectorises.
 
@@ -37,7 +37,7 @@ def _exp(x: Any) -> Any:
     return _double_exp(x)
 
 
-@compiled
+@subroutine
 def _single_exp(x: np.float32) -> np.float32:
     single, int32 = np.float32, np.int32  # numba widens whatever is not cast.
     shifted = x * single(_LOG2_E) + single(_SINGLE_ROUNDER)
@@ -49,7 +49,7 @@ def _single_exp(x: np.float32) -> np.float32:
     return value if x > single(_NEGLIGIBLE / 5) else single(0)
 
 
-@compiled
+@subroutine
 def _double_exp(x: float) -> float:
     shifted = x * _LOG2_E + _ROUNDER
     power = shifted - _ROUNDER
@@ -62,7 +62,7 @@ def _double_exp(x: float) -> float:
     return value if x > _NEGLIGIBLE else 0.0
 
 
-@compiled
+@subroutine
 def _load_tile(points: Floats, start: int, tile: Floats) -> int:
     count = min(_TILE, len(points) - start)
     for i in range(count):
@@ -71,7 +71,7 @@ def _load_tile(points: Floats, start: int, tile: Floats) -> int:
     return count
 
 
-@compiled
+@subroutine
 def _distances(tile: Floats, first: int, count: int, centres: Floats, j: int, out: Floats) -> None:
     """Squared distances from centres[j] to the tile's points, four inputs to a pass."""
     # Whole vectors are quicker than a remainder.

@@ -10,7 +10,7 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.dual import Dual
-from tubefit.problems.jit import compiled, compiled_sums
+from tubefit.problems.jit import compiled, compiled_sums, subroutine
 
 Interval = tuple[float, float]
 Offsets = tuple[float, float]
@@ -76,14 +76,14 @@ def tube_edges(dual: Dual, errors: Floats) -> tuple[Interval, Interval]:
     return _upper_quantile(errors, dual.cost, dual.budget / 2), (-high, -low)
 
 
-@compiled
+@subroutine
 def _as_key(value: float) -> int:
     """An integer that is ordered as `value` is. The extremes of integers vectorise."""
     bits = int(np.float64(value).view(np.int64))
     return bits ^ ((bits >> 63) & _HIGHEST)
 
 
-@compiled
+@subroutine
 def _as_value(key: int) -> float:
     return float(np.int64(key ^ ((key >> 63) & _HIGHEST)).view(np.float64))
 

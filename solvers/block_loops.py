@@ -10,10 +10,10 @@ is the u that minimises stiffness u^2 / 2 - pull u + epsilon |u| within its boun
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.jit import compiled, compiled_sums
+from tubefit.problems.jit import compiled, compiled_sums, subroutine
 
 
-@compiled
+@subroutine
 def _response(pull: float, epsilon: float, stiffness: float, bound: float) -> float:
     size = min(max(abs(pull) - epsilon, 0.0) / stiffness, bound)
     return size if pull > 0 else -size

@@ -18,7 +18,7 @@ BLAS can apply many at once.
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.jit import compiled, compiled_sums
+from tubefit.problems.jit import compiled, compiled_sums, subroutine
 
 MAX_VARIABLES = 2**14  # The scans pack an index into 14 bits.
 _INDEX = MAX_VARIABLES - 1
@@ -33,13 +33,13 @@ SLACKS = 2
 _FLATNESS, _TINY = 1e-13, 1e-200
 
 
-@compiled
+@subroutine
 def _key(value: float, index: int) -> int:
     """An integer ordered as the positive `value` is, with `index` in its low bits."""
     return int(np.float64(max(value, 1e-300)).view(np.int64)) & ~_INDEX | index
 
 
-@compiled
+@subroutine
 def _read(T: Floats, pending: Floats, waiting: Rows, j: int, row: Floats) -> None:
     for i in range(j):
         row[i] = T[j, i]
@@ -52,7 +52,7 @@ def _read(T: Floats, pending: Floats, waiting: Rows, j: int, row: Floats) -> Non
                 row[i] += weight * pending[side, k, i]
 
 
-@compiled
+@subroutine
 def _write(T: Floats, pending: Floats, waiting: Rows, j: int, row: Floats) -> None:
     for i in range(j):
         T[j, i] = row[i]
@@ -63,7 +63,7 @@ def _write(T: Floats, pending: Floats, waiting: Rows, j: int, row: Floats) -> No
             pending[side, k, j] = 0.0
 
 
-@compiled
+@subroutine
 def _subtract(pending: Floats, waiting: Rows, state: Floats, row: Floats, weight: float) -> None:
     """Take weight * row row' from the tableau."""
     side, root = int(weight < 0), np.sqrt(abs(weight))
@@ -74,7 +74,7 @@ def _subtract(pending: Floats, waiting: Rows, state: Floats, row: Floats, weight
         state[CURVATURE, i] -= row[i] * weight * row[i]
 
 
-@compiled
+@subroutine
 def _sweep(T: Floats, pending: Floats, waiting: Rows, state: Floats, j: int, row: Floats) -> None:
     """Take j into the basis, or out of it. `row` is its row of the tableau."""
     pivot = min(row[j], -_TINY) if state[BASIC, j] else max(row[j], state[FLAT, j])
@@ -110,7 +110,7 @@ def entering(state: Floats, epsilon: float, enough: float, textbook: bool) -> in
     return best & _INDEX if best else -1
 
 
-@compiled
+@subroutine
 def _blocking(state: Floats, row: Floats, way: float) -> int:
     """The ratio test: the basic variable that first meets a bound."""
     best = 0
@@ -121,7 +121,7 @@ def _blocking(state: Floats, row: Floats, way: float) -> int:
     return best & _INDEX
 
 
-@compiled
+@subroutine
 def _is_needed(state: Floats, i: int) -> bool:
     """Whether the basis could not keep both constraints without variable i."""
     positive = negative = 0

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.jit import compiled
+from tubefit.problems.jit import compiled, subroutine
 
 GROW_UP, SHRINK_UP, GROW_DOWN, SHRINK_DOWN = range(4)
 
 
-@compiled
+@subroutine
 def _key(value: Any, index: int, low_bits: int) -> Any:
     """An integer as wide as `value` and ordered as it is, with `index` in its `low_bits`."""
     if isinstance(value, np.float32):
@@ -34,19 +34,19 @@ def _key(value: Any, index: int, low_bits: int) -> Any:
     return (long ^ (2**63 - 1) if long < 0 else long) & ~low_bits | index
 
 
-@compiled
+@subroutine
 def _place(value: float, bound: float) -> float:
     """0 at zero, +-1 if free and +-2 at a bound. NaN, which no scan matches, if it has no room."""
     size = np.nan if bound == 0 else 2.0 if abs(value) >= bound else 1.0 if value else 0.0
     return size if value > 0 else -size
 
 
-@compiled
+@subroutine
 def _rate(kind: int, slope: float, epsilon: float) -> float:
     return (slope if kind < GROW_DOWN else -slope) + (epsilon if kind % 2 else -epsilon)
 
 
-@compiled
+@subroutine
 def _steepest(slope: Floats, place: Floats, low_bits: int, rows: Rows) -> None:
     """For each kind of move, the row where it is steepest, or -1."""
     real = slope.dtype.type
@@ -62,7 +62,7 @@ def _steepest(slope: Floats, place: Floats, low_bits: int, rows: Rows) -> None:
         rows[kind] = key & low_bits if key != none else -1
 
 
-@compiled
+@subroutine
 def _best_moves(
     slope: Floats, rows: Rows, epsilon: float, has_intercept: bool, can_grow: bool
 ) -> tuple[float, int, int]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.jit import compiled
+from tubefit.problems.jit import compiled, subroutine
 from tubefit.problems.offsets import Offsets, best_offsets
 from tubefit.solvers.pivot_loops import MAX_VARIABLES, SLACKS
 from tubefit.solvers.run import Run
@@ -46,14 +46,14 @@ class WorkingSet:
         self.rows = rows[:count]
 
 
-@compiled
+@subroutine
 def _ordered(value: float) -> int:
     """An integer that is ordered as `value` is. Unlike floats, their maximum vectorises."""
     bits = int(np.float64(value).view(np.int64))
     return (bits ^ ((bits >> 63) & (2**63 - 1))) >> 1
 
 
-@compiled
+@subroutine
 def _mark_largest(keys: Rows, high: int, quota: int, marked: Rows) -> None:
     """Mark about `quota` of the largest keys, none of them above `high`, by bisection."""
     low, above = _NEVER, 0
