@@ -73,8 +73,11 @@ class BlockSteps:
         offsets = best_offsets(dual, errors)
         violations = dual.violations(u, errors - offsets[0], offsets[1])
         typical = math.sqrt(violations @ violations / (np.count_nonzero(violations) or 1))
-        loops.read_status(u, dual.bound, self.signed, self.status)
-        self.start_on_face(self.status, offsets, typical / 2 / float(abs(u).max()))
+        self.start_on_own_face(offsets, typical / 2 / float(abs(u).max()))
+
+    def start_on_own_face(self, offsets: Offsets, damping: float) -> None:
+        loops.read_status(self.point.coef, self.dual.bound, self.signed, self.status)
+        self.start_on_face(self.status, offsets, damping)
 
     def start_on_face(self, status: Rows, offsets: Offsets, damping: float) -> None:
         self.model, self.model_fitted = self.point.coef.copy(), self.point.fitted.copy()
@@ -101,19 +104,23 @@ class BlockSteps:
         """Whether dividing by the damping would magnify rounding too much."""
         return self.damping < 1e6 * self.least_damping
 
-    def step(self) -> bool:
-        """Take one step. Returns whether it went well enough to `tighten`."""
-        dual, point = self.dual, self.point
+    def solve_and_pivot(self) -> Offsets:
+        """A step with no line search to guard it. Returns the offsets on the face it solved."""
         offsets = self._solve_face()
-        damped = self.target, self.stiffness, dual.bound
-        self.changes = loops.pivot(
-            point.coef, point.fitted, *damped, *offsets, self.signed, self.status
-        )
+        state = self.point.coef, self.point.fitted, self.target, self.stiffness, self.dual.bound
+        self.changes = loops.pivot(*state, *offsets, self.signed, self.status)
         if self.changes > (quota := self.n_free // 2 + 32):
             self._admit_only_the_worst(quota, offsets)
         if self.run.trace is not None:
             self._record()
         self.run.spend(1)
+        return offsets
+
+    def step(self) -> bool:
+        """Take one step. Returns whether it went well enough to `tighten`."""
+        dual, point = self.dual, self.point
+        offsets = self.solve_and_pivot()
+        damped = self.target, self.stiffness, dual.bound
         if self.is_settled:
             self.model, self.model_fitted = point.coef.copy(), point.fitted.copy()
             self.offsets = offsets

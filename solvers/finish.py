@@ -24,6 +24,27 @@ def finish(run: Run, block: BlockSteps) -> NoReturn:
     seek_last_digits(run)
 
 
+def leap(run: Run, chosen: WorkingSet) -> bool:
+    """Try undamped steps from a face that is nearly right. Returns whether the point has moved.
+
+    They cost a fraction of a tableau, but need a well-conditioned face, so they are tried on a copy.
+    """
+    block = BlockSteps(run, run.problem.dual, run.point.copy())
+    block.start_on_own_face(chosen.offsets, 0.0)
+    most, offers = chosen.n_free / 5, 0
+    while offers < 2:  # The second follows a step of refinement.
+        block.offsets = block.solve_and_pivot()
+        if block.is_settled:
+            run.point.become(block.point)
+            run.offer()
+            offers += 1
+        elif 0 < block.changes <= most:
+            most = block.changes - 1
+        else:
+            break
+    return offers > 0
+
+
 def _close_in(run: Run, block: BlockSteps) -> bool:
     """Take block steps while they beat single pivots. False if they must go on to the end."""
     dual, poor, hopes = block.dual, 0, 3

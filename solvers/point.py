@@ -31,8 +31,11 @@ class Point:
 
     def copy(self) -> Point:
         point = Point(self.gram)
-        point.coef, point.fitted, point._travel = self.coef.copy(), self.fitted.copy(), self._travel
+        point.become(self)
         return point
+
+    def become(self, other: Point) -> None:
+        self.coef[:], self.fitted[:], self._travel = other.coef, other.fitted, other._travel
 
     def scale(self, factor: float, near: Floats) -> None:
         """Multiply by `factor`, which needs no kernel entries, rounding to `near` where it is."""

@@ -5,7 +5,7 @@ from typing import NoReturn
 from tubefit.problems.gram import FeatureGram, StoredGram
 from tubefit.solvers.block import BlockSteps
 from tubefit.solvers.cache import WholeGram, can_store
-from tubefit.solvers.finish import finish
+from tubefit.solvers.finish import finish, leap
 from tubefit.solvers.last_digits import seek_last_digits
 from tubefit.solvers.point import Point
 from tubefit.solvers.rounds import LARGE_FACE, SMALL_SQUARED_FACE, pivot_rounds, smo_while_it_pays
@@ -50,6 +50,8 @@ def auto(run: Run) -> NoReturn:
     chosen = WorkingSet(run, None if run.point.coef.any() else (0.0, dual.epsilon))
     if not isinstance(run.point.gram, FeatureGram):
         chosen = smo_while_it_pays(run, chosen)
+        if _may_leap(run, chosen) and leap(run, chosen):
+            chosen = WorkingSet(run)
         if chosen.n_free > LARGE_FACE and chosen.n_violating <= 3:
             active_set(run)
     elif chosen.n_violating > _MANY_ROWS:
@@ -81,6 +83,13 @@ def _open(run: Run) -> None:
         start = ColdStart(run)
         if start.expects_many_support_vectors() and start.has_low_rank():
             finish(run, start.begin())
+
+
+def _may_leap(run: Run, chosen: WorkingSet) -> bool:
+    """A face that SMO has all but found in a few steps per row is well conditioned."""
+    free = chosen.n_free
+    was_quick = 0 < run.iterations <= (2.5 + free / 150) * free
+    return was_quick and chosen.n_violating <= 2 + free / 20 and 100 < free <= most_free_rows(run)
 
 
 def _constant_may_fit(run: Run) -> bool:
