@@ -31,6 +31,16 @@ def _factorise_in_place(matrix: Floats) -> Floats:
     return matrix
 
 
+def solve_bordered(factor: Floats, border: Floats, corner: Floats, vectors: Floats) -> Floats:
+    """The solutions of [[U'U, border'], [border, corner]] x = vector, one in each row."""
+    n = len(factor)
+    response = blas.dtrsm(1.0, factor.T, border.T, lower=1).T
+    first = blas.dtrsm(1.0, factor.T, vectors[:, :n].T, lower=1)
+    last = np.linalg.solve(corner - response @ response.T, vectors[:, n:].T - response @ first)
+    first = blas.dtrsm(1.0, factor.T, first - response.T @ last, lower=1, trans_a=1)
+    return np.hstack((first.T, last.T))
+
+
 @compiled_sums
 def substitute(factor: Floats, vectors: Floats) -> None:
     """Replace each row x of `vectors` by (U'U)^-1 x. LAPACK's set-up would outweigh so few rows."""

@@ -11,19 +11,19 @@ import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows, blocks
 from tubefit.problems.gram import FeatureGram, Gram
-from tubefit.solvers.cholesky import factorise, substitute
+from tubefit.solvers.cholesky import factorise, solve_bordered, substitute
 from tubefit.solvers.run import Run
 from tubefit.solvers.sketch import Sketch
 
 Operator = Callable[[Floats], Floats]
 
-_SMALL_FACE, _LARGE_FACE = 600, 1500
+_BORDERED_FACE, _SMALL_FACE, _LARGE_FACE = 300, 600, 1500
 
 
 class FaceSolver:
     _cholesky: Floats
     _rows: Rows
-    _ridge: float
+    _ridge: Floats
 
     def __init__(self, run: Run, gram: Gram) -> None:
         self.run, self.gram = run, gram
@@ -42,6 +42,8 @@ class FaceSolver:
         gram, n = self.gram, len(rows)
         if isinstance(gram, FeatureGram) and n > 1.5 * gram.H.shape[1]:
             return self._through_factor(gram.H, rows, ridge, right)
+        if n > _BORDERED_FACE and (solved := self._through_border(rows, ridge, right)) is not None:
+            return solved
         if n > _SMALL_FACE and (solved := self._through_sketch(rows, ridge, right)) is not None:
             return solved
         solved = right.copy()
@@ -52,13 +54,36 @@ class FaceSolver:
         """A large face's factor serves four more times as the ridge falls; the steps refine."""
         if len(rows) <= 100:
             return factorise(self.gram.block(rows, rows), ridge)
-        if self._reuses and np.array_equal(rows, self._rows) and ridge[0] <= self._ridge:
+        if self._reuses and np.array_equal(rows, self._rows) and ridge[0] <= self._ridge[0]:
             self._reuses -= 1
         else:
             self._reuses, self._cholesky = 0, np.empty((0, 0))  # Frees the old one first.
             self._cholesky = factorise(self.gram.block(rows, rows), ridge)
-            self._rows, self._ridge, self._reuses = rows.copy(), ridge[0], 4
+            self._rows, self._ridge, self._reuses = rows.copy(), ridge, 4
         return self._cholesky
+
+    def _through_border(self, rows: Rows, ridge: Floats, right: Floats) -> Floats | None:
+        """The last factor, bordered by the rows that came and went; None if they are many."""
+        if not (self._reuses and self._trusts_sketch):
+            return None
+        old = self._rows
+        stays, stayed = np.isin(old, rows, kind="table"), np.isin(rows, old, kind="table")
+        gone, new = np.flatnonzero(~stays), rows[~stayed]
+        size = len(new) + len(gone)
+        if not (0 < size < len(rows) / 8 and np.array_equal(ridge[stayed], self._ridge[stays])):
+            return None
+        # A row that has gone gets a multiplier, which holds its entry of the solution at 0.
+        border, corner = np.zeros((size, len(old))), np.zeros((size, size))
+        border[np.arange(len(new), size), gone] = 1.0
+        if len(new):
+            border[: len(new)] = self.gram.block(new, old)
+            corner[: len(new), : len(new)] = self.gram.block(new, new) + np.diag(ridge[~stayed])
+        places = np.empty(len(rows), np.intp)
+        places[stayed], places[~stayed] = np.flatnonzero(stays), len(old) + np.arange(len(new))
+        vectors = np.zeros((len(right), len(old) + size))
+        vectors[:, places] = right
+        self._reuses -= 1
+        return solve_bordered(self._cholesky, border, corner, vectors)[:, places]
 
     def _through_factor(self, G: Floats, rows: Rows, ridge: Floats, right: Floats) -> Floats:
         inverse = self._woodbury(G, rows, ridge)

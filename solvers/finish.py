@@ -27,7 +27,7 @@ def finish(run: Run, block: BlockSteps) -> NoReturn:
 def leap(run: Run, chosen: WorkingSet) -> bool:
     """Try undamped steps from a face that is nearly right. Returns whether the point has moved.
 
-    They cost a fraction of a tableau, but need a well-conditioned face, so they are tried on a copy.
+    They cost a fraction of a tableau, but run wild on an ill-conditioned face, so they move a copy.
     """
     block = BlockSteps(run, run.problem.dual, run.point.copy())
     block.start_on_own_face(chosen.offsets, 0.0)

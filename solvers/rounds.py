@@ -29,21 +29,23 @@ def smo_while_it_pays(run: Run, chosen: WorkingSet) -> WorkingSet:
     if chosen.n_support and not _is_far(run, chosen):
         return chosen
     near = (1e-3 if n <= SMALL_MATRIX_ROWS and not dual.squared else 1e-4) * run.spread
-    if n > FEW_ROWS and not dual.tube_holds_most_rows():
-        with run.roughly():
-            chosen, arrived = _smo_rounds(run, chosen, near)
-        chosen.slope = run.slope()
-    else:  # So little of the kernel is needed that having it twice would not pay.
-        chosen, arrived = _smo_rounds(run, chosen, near)
-    # Under squared loss the gap is the violation's square, so SMO may well close it alone.
+    chosen, arrived = _smo_rounds(run, chosen, near, True)
+    if dual.squared and arrived and 150 * run.iterations < chosen.n_free**2:
+        return _close_gap(run, chosen)
+    return chosen
+
+
+def _close_gap(run: Run, chosen: WorkingSet) -> WorkingSet:
+    """Under squared loss the gap is the violation's square, so SMO can beat a factorisation."""
+    dual, u = run.problem.dual, run.point.coef
+    typical_loss = float(u @ (dual.ridge * u)) / dual.total_cost
     for caution in (1, 8):
-        if dual.squared and arrived and _is_far(run, chosen):
-            u = run.point.coef
-            typical_loss = float(u @ (dual.ridge * u)) / dual.total_cost
-            chosen, arrived = _smo_rounds(run, chosen, (run.aim * typical_loss) ** 0.5 / caution)
-            if arrived:
-                run.offer()
-                chosen = WorkingSet(run)
+        enough = (run.aim * typical_loss) ** 0.5 / caution
+        chosen, arrived = _smo_rounds(run, chosen, enough, enough > 1e-7 * run.spread)
+        if not arrived:
+            break
+        run.offer()
+        chosen = WorkingSet(run)
     return chosen
 
 
@@ -53,8 +55,21 @@ def _is_far(run: Run, chosen: WorkingSet) -> bool:
     return chosen.n_violating >= _FEW_VIOLATIONS + chosen.n_free / 10
 
 
-def _smo_rounds(run: Run, chosen: WorkingSet, enough: float) -> tuple[WorkingSet, bool]:
+def _smo_rounds(
+    run: Run, chosen: WorkingSet, enough: float, singles_suffice: bool
+) -> tuple[WorkingSet, bool]:
     """The next working set, and whether no descent is left that is steeper than `enough`."""
+    # Where little of the kernel is needed, having it in both precisions would not pay.
+    is_little = run.problem.n_samples <= FEW_ROWS or run.problem.dual.tube_holds_most_rows()
+    if is_little or not singles_suffice:
+        return _descend(run, chosen, enough)
+    with run.roughly():
+        chosen, arrived = _descend(run, chosen, enough)
+    chosen.slope = run.slope()
+    return chosen, arrived
+
+
+def _descend(run: Run, chosen: WorkingSet, enough: float) -> tuple[WorkingSet, bool]:
     smo, n, level = Smo(run), run.problem.n_samples, np.inf
     max_steps = np.inf
     while True:
@@ -62,7 +77,8 @@ def _smo_rounds(run: Run, chosen: WorkingSet, enough: float) -> tuple[WorkingSet
         # On all the rows, the violation must keep halving; on a part, each round must end in time.
         pays = smo.left < min(level, smo.descent) / 2 if smo.is_whole else not smo.ran_out
         chosen, level = WorkingSet(run), smo.left
-        arrived |= smo.left <= enough and chosen.n_violating <= _FEW_VIOLATIONS
+        has_all = chosen.n_violating <= _FEW_VIOLATIONS and chosen.n_free <= len(chosen.rows)
+        arrived |= smo.left <= enough and has_all
         is_far = _is_far(run, chosen)
         # A large face is worth finding exactly, but only if that is quick.
         max_steps = np.inf if is_far else 5 * len(chosen.rows)

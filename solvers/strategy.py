@@ -52,8 +52,6 @@ def auto(run: Run) -> NoReturn:
         chosen = smo_while_it_pays(run, chosen)
         if _may_leap(run, chosen) and leap(run, chosen):
             chosen = WorkingSet(run)
-        if chosen.n_free > LARGE_FACE and chosen.n_violating <= 3:
-            active_set(run)
     elif chosen.n_violating > _MANY_ROWS:
         active_set(run)
     if dual.squared:
@@ -86,10 +84,14 @@ def _open(run: Run) -> None:
 
 
 def _may_leap(run: Run, chosen: WorkingSet) -> bool:
-    """A face that SMO has all but found in a few steps per row is well conditioned."""
+    """Whether the face is nearly right, and probably well conditioned or too large to pivot on."""
     free = chosen.n_free
-    was_quick = 0 < run.iterations <= (2.5 + free / 150) * free
-    return was_quick and chosen.n_violating <= 2 + free / 20 and 100 < free <= most_free_rows(run)
+    if not 100 < free <= most_free_rows(run):
+        return False
+    smo_was_quick = 0 < run.iterations <= (2.5 + free / 150) * free
+    if smo_was_quick or run.problem.dual.squared:
+        return chosen.n_violating <= 2 + free / 20
+    return free > LARGE_FACE and chosen.n_violating <= 3
 
 
 def _constant_may_fit(run: Run) -> bool:

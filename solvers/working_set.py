@@ -88,18 +88,16 @@ def _choose(
     n, support, free, violating = len(u), 0, 0, 0
     keys, marked = np.empty(n, np.intp), np.empty(n, np.intp)
     for i in range(n):
-        marked[i] = (u[i] != 0) & (abs(u[i]) < bound[i])
-        free += marked[i]
+        marked[i] = 0
+        free += (u[i] != 0) & (abs(u[i]) < bound[i])
         support += u[i] != 0
     # Small quotas keep the first rounds cheap, in case the support vectors stay few.
     most = min(16 + free // 6 + min(support, int(1.5 * n**0.5)), limit // 8)
-    spare, max_free = 6 + free // 32, limit - 4 * most
-    crowded = free > max_free
-    if crowded:
-        for i in range(n):
-            marked[i] = 0
+    spare, room = 6 + free // 32, limit
     # Where the free rows are too many to take them all, they too compete in four kinds.
-    for kind in range(8 if crowded else 4):
+    for kind in range(8):
+        if kind == 4 and free <= room:
+            break
         way, grows, of_free = 1.0 - (kind & 2), kind % 2 == 0, kind >= 4
         edge = way * intercept + (epsilon if grows else -epsilon)
         count, eligible, high = 0, 0, _NEVER
@@ -112,11 +110,12 @@ def _choose(
             count += moves & (rate > enough)
             eligible += moves
             high = max(high, keys[i])
-        violating += count * (not of_free)
-        quota = max_free // 4 if of_free else min(count + count // 2 + spare, most)
-        _mark_largest(keys, high, min(quota, eligible), marked)
+        quota = min(room // 4 if of_free else min(count + count // 2 + spare, most), eligible)
+        _mark_largest(keys, high, quota, marked)
+        if not of_free:
+            violating, room = violating + count, room - quota
     count = 0
     for i in range(n):
         chosen[count] = i
-        count += marked[i]
+        count += marked[i] | ((free <= room) & (u[i] != 0) & (abs(u[i]) < bound[i]))
     return count, support, free, violating
