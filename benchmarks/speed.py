@@ -249,6 +249,16 @@ def summarise(cases: pd.DataFrame, by: str) -> None:
     )  # fmt: skip
 
 
+def warm_up() -> None:
+    """Load every compiled loop, since a case that takes long is timed only once."""
+    X, y = load("abalone", 2000)
+    for rows, model in itertools.product((250, 500, 2000), problems.MODELS.values()):
+        tubefit.solve_path(model(X[:rows], y[:rows]), [{"C": 1}, {"C": 100}])
+    for _, build in svr_cases((("housing", 400), ("quake", 1600))):
+        tubefit.solve(build())
+    problems.NuSVR(X[:50], y[:50]).gram.measure(y[:50], extended=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
@@ -258,10 +268,7 @@ def main() -> None:
     options = parser.parse_args()
     sets = tuple(s for s in SETS[options.sets] if s[1] <= options.max_rows)
     warnings.simplefilter("ignore")  # Every gap is recorded instead.
-    X, y = load("abalone", 2000)
-    for rows, model in itertools.product((250, 500, 2000), problems.MODELS.values()):
-        tubefit.solve(model(X[:rows], y[:rows]))
-    problems.NuSVR(X[:50], y[:50]).gram.measure(y[:50], extended=True)  # Stiff cases need this.
+    warm_up()
     results = []
     for name in options.parts or PARTS:
         cases = pd.DataFrame(PARTS[name](sets)).assign(part=name)

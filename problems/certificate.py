@@ -14,6 +14,7 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import sums
+from tubefit.problems.gram import Gram
 from tubefit.problems.jit import compiled, subroutine
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
@@ -51,21 +52,23 @@ def certify(
     epsilon: float | None = None,
     *,
     tol: float = 1e-9,
+    gram: Gram | None = None,
 ) -> Certificate:
     """Bound the optimum from the data, for the model as given; what is None is recovered.
 
     Where rounding hides which side of `tol` the gap is on, hides its size, or blurs the bounds by
     more than `tol`, the sums are redone in long doubles. If the blur is still more than `tol`, the
-    bounds are widened by it; the gap, which is free of it, is not.
+    bounds are widened by it; the gap, which is free of it, is not. `gram` may offer stored entries.
     """
+    gram = problem.gram if gram is None else gram
     feasible = coef if problem.dual.is_feasible(coef) else problem.dual.repair(coef)
     distance = 0.0
     if feasible is not coef:
         change = coef - feasible
-        moved, error = problem.gram.measure(change)
+        moved, error = gram.measure(change)
         distance = max(float(change @ moved), 0.0) + float(np.linalg.norm(change * error))
     for extended in (False, True):
-        fitted, error = problem.gram.measure(coef, extended)
+        fitted, error = gram.measure(coef, extended)
         found = certificate_from(
             problem, coef, fitted, error, intercept, epsilon, feasible=feasible, distance=distance
         )

@@ -1,6 +1,7 @@
 """The one dual problem that every model is a case of."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.jit import compiled
 
 
-@dataclass(slots=True)
+@dataclass
 class Dual:
     """min 1/2 u'(K + diag(ridge))u - target'u + epsilon |u|_1
 
@@ -37,6 +38,11 @@ class Dual:
         """The size of the residuals at u = 0."""
         return max(-self.extremes[0], self.extremes[1])
 
+    @cached_property
+    def share_outside(self) -> float:
+        """The share of the rows that lie outside a given tube at u = 0."""
+        return int(np.count_nonzero(abs(self.target) > self.epsilon)) / len(self.target)
+
     def objective(self, coef: Floats, fitted: Floats) -> float:
         """Given `fitted` = K coef."""
         quadratic = coef @ ((fitted + self.ridge * coef) / 2 - self.target)
@@ -44,9 +50,7 @@ class Dual:
 
     def tube_holds_most_rows(self) -> bool:
         """Then support vectors are few, and most rows of the kernel are never needed."""
-        if self.budget is not None:
-            return False
-        return 4 * int(np.count_nonzero(abs(self.target) > self.epsilon)) < len(self.target)
+        return self.budget is None and self.share_outside < 0.25
 
     def free_rows(self, coef: Floats) -> Rows:
         """The rows whose coefficient is neither zero nor at its bound."""

@@ -9,9 +9,13 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.jit import compiled, subroutine
+
+Recipe = tuple[NDArray[np.bool], Floats, Floats, float]
+"""Which rows are missing; the points; the same by columns, above a row of scratch; and gamma."""
 
 _TILE, _LANES, _STRIP = 256, 32, 8
 # tanh(r / 2) = odd / even, interpolated at Chebyshev nodes of |r| <= ln 2 / 2, to 1e-18 or 1e-10.
@@ -75,7 +79,8 @@ def _load_tile(points: Floats, start: int, tile: Floats) -> int:
 def _distances(tile: Floats, first: int, count: int, centres: Floats, j: int, out: Floats) -> None:
     """Squared distances from centres[j] to the tile's points, four inputs to a pass."""
     # Whole vectors are quicker than a remainder.
-    inputs, places = len(tile), range(np.uint64(first), np.uint64(-(-count // _LANES) * _LANES))
+    places = range(np.uint64(first), np.uint64(-(-count // _LANES) * _LANES))
+    inputs = centres.shape[1]
     spare = inputs % 4  # These go first, as that pass need not read `out`.
     x0, x1, x2 = centres[j, 0], centres[j, min(1, inputs - 1)], centres[j, min(2, inputs - 1)]
     zero = out.dtype.type(0)
@@ -128,6 +133,31 @@ def gaussian_sum(centres: Floats, coef: Floats, points: Floats, gamma: float, ou
             weight = out.dtype.type(coef[j])
             for i in range(count):
                 out[np.uint64(start + i)] += weight * _exp(rate * distance[i])
+
+
+def empty_gaussian(points: Floats, gamma: float) -> tuple[Floats, Recipe]:
+    """A kernel matrix with only its diagonal in place, and what `fill_row` needs for the rest."""
+    n, inputs = points.shape
+    K, tile = np.empty((n, n), points.dtype), np.zeros((inputs + 1, n + -n % _LANES), points.dtype)
+    K.ravel()[:: n + 1], tile[:-1, :n] = 1.0, points.T
+    return K, (np.ones(n, bool), points, tile, gamma)
+
+
+@subroutine
+def fill_row(K: Floats, j: int, recipe: Recipe) -> None:
+    """Compute K[j] if it is missing. A recipe for no rows stands for a complete K."""
+    missing, points, tile, gamma = recipe
+    if len(missing) and missing[j]:
+        missing[j], distance, rate = False, tile[-1], K.dtype.type(-gamma)
+        _distances(tile, 0, len(K), points, j, distance)
+        for i in range(len(K)):
+            K[j, i] = _exp(rate * distance[i])
+
+
+@compiled
+def fill_rows(K: Floats, rows: Rows, recipe: Recipe) -> None:
+    for j in rows:
+        fill_row(K, j, recipe)
 
 
 @compiled

@@ -22,9 +22,10 @@ def _libraries() -> list[Any]:
 
 
 def _set_threads(old: list[int], new: list[int]) -> None:
-    for library, before, count in zip(_libraries(), old, new, strict=True):
-        if count != before:
-            library.set_num_threads(count)
+    if old == new:
+        return
+    for library, count in zip(_libraries(), new, strict=True):
+        library.set_num_threads(count)
     # Otherwise threadpoolctl would ignore every other thread for as long as this one lives.
     OpenBLASController.clear_controlling_thread()
 

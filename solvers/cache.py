@@ -13,17 +13,24 @@ FEW_ROWS = 300  # Their whole kernel costs less than deciding which parts are ne
 
 def for_solving(problem: Problem, memory: float, solves: int = 1) -> Gram:
     """The problem's Gram matrix in the form that is fastest for this many solves."""
-    gram, n = problem.gram, problem.n_samples
+    gram, dual, n = problem.gram, problem.dual, problem.n_samples
     if isinstance(gram, StoredGram):
         return gram
-    worth_storing = n * n <= FEW_ROWS**2 * solves
+    worth_storing, fits = n * n <= FEW_ROWS**2 * solves, can_store(gram, memory)
     if isinstance(gram, FeatureGram):
-        worth_storing &= n <= 4 * gram.H.shape[1]
-    elif n <= SMALL_MATRIX_ROWS:
-        worth_storing = worth_storing or not problem.dual.tube_holds_most_rows()
-    if worth_storing and can_store(gram, memory):
-        return WholeGram(gram)
-    return gram if isinstance(gram, FeatureGram) else CachedGram(gram, memory / 4)
+        return WholeGram(gram) if worth_storing and fits and n <= 4 * gram.H.shape[1] else gram
+    if n <= SMALL_MATRIX_ROWS and fits:
+        # A whole K costs half as much per entry, by symmetry.
+        uses_half = dual.share_outside > 0.8 if problem.nu is None else problem.nu > 0.4
+        if _is_cheap(gram) and solves == 1 and not uses_half:
+            return LazyGram(gram)
+        worth_storing = worth_storing or not dual.tube_holds_most_rows()
+    return WholeGram(gram) if worth_storing and fits else CachedGram(gram, memory / 4)
+
+
+def _is_cheap(gram: Gram) -> bool:
+    """Whether computing an entry costs little more than fetching it."""
+    return isinstance(gram.kernel, Gaussian) and gram.X.shape[1] < MANY_INPUTS
 
 
 def can_store(gram: Gram, memory: float) -> bool:
@@ -53,6 +60,34 @@ class WholeGram(_Kept, StoredGram):
         is_quick = len(self) <= SMALL_MATRIX_ROWS or (rough := self.source.rough()) is self.source
         return super().rough() if is_quick else rough
 
+    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
+        if extended or not _is_cheap(self.source):
+            return self.source.measure(coef, extended)
+        return StoredGram.measure(self, coef)  # The source would compute the very same entries.
+
+
+class LazyGram(_Kept, StoredGram):
+    """A small Gaussian K whose rows are computed as they are used, by SMO's loop too."""
+
+    def __init__(self, source: Gram) -> None:
+        super().__init__(source)
+        assert isinstance(source.kernel, Gaussian)
+        self.X, self.recipe = loops.empty_gaussian(source.X, float(source.kernel.gamma))
+
+    def rough(self) -> Gram:
+        return LazyGram(self.source.rough())
+
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
+        missing_entries = np.count_nonzero(self.recipe[0][rows]) * len(self)
+        if missing_entries > len(rows) * len(columns) / 2 + 2000:
+            return self.source.block(rows, columns, out)
+        loops.fill_rows(self.X, rows, self.recipe)
+        return super().block(rows, columns, out)
+
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        loops.fill_rows(self.X, rows, self.recipe)
+        return super().dot(rows, coef)
+
 
 class CachedGram(_Kept):
     """The rows that have been used. A full cache starts again."""
@@ -64,8 +99,7 @@ class CachedGram(_Kept):
         self._rows = np.empty((0, n))
         self._slots = np.full(n, -1)
         self._used = 0
-        # With few inputs a Gaussian entry is cheap, and only rows that will come again are kept.
-        self._is_cheap = isinstance(self.kernel, Gaussian) and self.X.shape[1] < MANY_INPUTS
+        self._is_cheap = _is_cheap(source)  # Then only rows that will come again are kept.
 
     def rough(self) -> Gram:
         return self.source.rough() if self._is_cheap else self

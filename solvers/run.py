@@ -105,7 +105,7 @@ class Run:
         if not careful:
             found = certificate_from(problem, coef, point.fitted, point.error)
         if careful or found.least_gap <= self.tol < max(found.gap, found.blur):
-            found = certify(problem, coef, tol=self.tol)
+            found = certify(problem, coef, tol=self.tol, gram=point.gram)
             shift = problem.dual.shift
             point.adopt((problem.y - shift) - (found.intercept - shift) - found.residuals)
         before = np.inf if self._best is None else self._best[1].gap

@@ -8,11 +8,14 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.gram import SMALL_MATRIX_ROWS, StoredGram
+from tubefit.problems.loops import empty_gaussian
+from tubefit.solvers.cache import LazyGram
 from tubefit.solvers.run import Run
 from tubefit.solvers.smo_loops import take_steps
 from tubefit.solvers.working_set import WorkingSet
 
 _LONGEST_ROUND = 2e8  # Ctrl-C is heard between rounds.
+_COMPLETE = {size: empty_gaussian(np.empty((0, 1), f"f{size}"), 0.0)[1] for size in (4, 8)}
 
 
 class Smo:
@@ -59,10 +62,13 @@ class Smo:
         step_cost = 110 + len(rows) * K.itemsize / (16 if K.nbytes < 2**23 else 8)
         limit = min(max_steps, _LONGEST_ROUND / step_cost, run.max_iter - run.iterations)
         limit = 1 if run.trace is not None else max(int(limit), 1)
+        recipe = point.gram.recipe if isinstance(point.gram, LazyGram) else _COMPLETE[K.itemsize]
         u = point.coef[rows]
         model = dual.ridge[rows], dual.bound[rows], dual.epsilon, dual.has_intercept
         start = dual.slack(point.coef), u, slope[rows], chosen.offsets[0]
-        steps, self.descent, self.left = take_steps(K, *model, *start, limit, enough, reduction)
+        steps, self.descent, self.left = take_steps(
+            K, recipe, *model, *start, limit, enough, reduction
+        )
         self.ran_out = steps + 1 > max_steps or run.trace is not None
         if steps == 0:
             return True

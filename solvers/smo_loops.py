@@ -16,6 +16,7 @@ import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.jit import compiled, subroutine
+from tubefit.problems.loops import Recipe, fill_row
 
 GROW_UP, SHRINK_UP, GROW_DOWN, SHRINK_DOWN = range(4)
 
@@ -88,6 +89,7 @@ def _best_moves(
 @compiled
 def take_steps(
     K: Floats,
+    recipe: Recipe,
     ridge: Floats,
     bound: Floats,
     epsilon: float,
@@ -102,7 +104,8 @@ def take_steps(
 ) -> tuple[int, float, float]:
     """Update u until no descent is steeper than `enough`, or `reduction` times the first.
 
-    `slack` is the unspent budget, and `intercept` a guess at it, which saves the slopes' digits.
+    `recipe` fills in the rows of K that are missing. `slack` is the unspent budget, and `intercept`
+    a guess at the intercept, which saves the slopes' digits.
     Returns the steps taken, and the steepest descent at the start and at the end.
     """
     n, real = len(u), K.dtype.type
@@ -133,6 +136,7 @@ def take_steps(
         i, grows = rows[first], first % 2 == 0
         up_i = 1.0 if first < GROW_DOWN else -1.0
         rate_i = _rate(first, float(slope[i]), epsilon)
+        fill_row(K, i, recipe)
 
         # Second-order choice: the partner that gains the most, rate^2 / curvature.
         up_j = -up_i if second < 0 else 1.0 if second < GROW_DOWN else -1.0
@@ -163,6 +167,7 @@ def take_steps(
             break
 
         steps += 1
+        fill_row(K, j, recipe)
         affordable = slack / spending if spending > 0 else np.inf
         length = min(total / curvature, room_i, room_j, affordable)
         slack = 0.0 if length == affordable else slack - spending * length

@@ -2,6 +2,8 @@
 
 from typing import NoReturn
 
+import numpy as np
+
 from tubefit.problems.gram import FeatureGram, StoredGram
 from tubefit.solvers.block import BlockSteps
 from tubefit.solvers.cache import WholeGram, can_store
@@ -45,9 +47,9 @@ def auto(run: Run) -> NoReturn:
     dual = run.problem.dual
     if dual.squared and dual.epsilon == 0:
         active_set(run)
-    if not run.point.coef.any() and not _constant_may_fit(run):
+    if not np.count_nonzero(run.point.coef) and not _constant_may_fit(run):
         _open(run)
-    chosen = WorkingSet(run, None if run.point.coef.any() else (0.0, dual.epsilon))
+    chosen = WorkingSet(run, None if np.count_nonzero(run.point.coef) else (0.0, dual.epsilon))
     if not isinstance(run.point.gram, FeatureGram):
         chosen = smo_while_it_pays(run, chosen)
         if _may_leap(run, chosen) and leap(run, chosen):

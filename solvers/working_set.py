@@ -99,6 +99,8 @@ def _choose(
         if kind == 4 and free <= room:
             break
         way, grows, of_free = 1.0 - (kind & 2), kind % 2 == 0, kind >= 4
+        if support == free and not (grows or of_free):
+            continue  # No row is at its bound.
         edge = way * intercept + (epsilon if grows else -epsilon)
         count, eligible, high = 0, 0, _NEVER
         for i in range(n):
