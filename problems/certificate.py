@@ -15,7 +15,7 @@ import numpy as np
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import sums
 from tubefit.problems.gram import Gram
-from tubefit.problems.jit import compiled, subroutine
+from tubefit.problems.jit import compiled_sums, subroutine
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
 
@@ -114,12 +114,11 @@ def certificate_from(
     over = (residuals - width).astype(np.float64, copy=False)
     under = (-width - residuals).astype(np.float64, copy=False)
     ulp = EPS if fitted.dtype == np.float64 else float(np.finfo(fitted.dtype).eps)
-    error = error + ulp * (np.abs(dual.target) + (abs(intercept - dual.shift) + width))
+    rounding = error, dual.target, ulp, abs(intercept - dual.shift) + width
 
-    terms = np.empty((4, len(coef)))
-    _fill_terms(over, under, error, feasible, dual.cost, dual.squared, terms)
-    _, loss, least, most = np.add.reduce(terms, axis=1).tolist()
-    blurred = coef * error
+    terms = np.empty(len(coef))
+    rows = over, under, coef, feasible, dual.cost, dual.squared
+    loss, least, most, squared_blur = _sum_terms(*rows, *rounding, terms)
     squared_norm = max(float(coef @ fitted), 0.0)
     upper, shared = squared_norm / 2 + loss, distance / 2
     if dual.budget is not None:
@@ -132,12 +131,12 @@ def certificate_from(
         gap=_ratio(most + shared, scale),
         least_gap=_ratio(least + shared, scale),
         scale=scale,
-        blur=_ratio(float(blurred @ blurred) ** 0.5 / 2, scale),
+        blur=_ratio(squared_blur**0.5 / 2, scale),
         intercept=intercept,
         epsilon=width,
         flatness=squared_norm**0.5,
         residuals=residuals.astype(np.float64, copy=False),
-        terms=terms[0].copy(),
+        terms=terms,
         feasible=feasible,
     )
 
@@ -174,18 +173,39 @@ def _term(over: float, under: float, u: float, cost: float, squared: bool) -> fl
     return (cost * outside * outside + size * size / cost) / 2 - size * beyond
 
 
-@compiled
-def _fill_terms(
-    over: Floats, under: Floats, error: Floats, u: Floats, cost: Floats, squared: bool, out: Floats
-) -> None:
-    """For each row: its term, its loss, and the least and most that the term can be."""
+@subroutine
+def _term_range(
+    over: float, under: float, error: float, u: float, cost: float, squared: bool
+) -> tuple[float, float, float]:
+    """A row's term, and the least and the most that it can be if the residual has this `error`."""
+    term = _term(over, under, u, cost, squared)
+    up = _term(over + error, under - error, u, cost, squared)
+    most = max(up, _term(over - error, under + error, u, cost, squared))
+    # A term is convex in the residual, so it falls no faster than it rises.
+    return (term, max(2 * term - most, 0.0), most) if cost > 0 else (0.0, 0.0, 0.0)
+
+
+@compiled_sums
+def _sum_terms(
+    over: Floats,
+    under: Floats,
+    coef: Floats,
+    u: Floats,
+    cost: Floats,
+    squared: bool,
+    fitted_error: Floats,
+    target: Floats,
+    ulp: float,
+    offsets: float,
+    terms: Floats,
+) -> tuple[float, float, float, float]:
+    """Fill `terms`. Returns the loss, their least and greatest sum, and |coef * error|^2."""
+    loss = least = most = squared_blur = 0.0
     for i in range(len(u)):
-        outside, counts = max(over[i], under[i], 0.0), cost[i] > 0
-        term = _term(over[i], under[i], u[i], cost[i], squared)
-        up = _term(over[i] + error[i], under[i] - error[i], u[i], cost[i], squared)
-        down = _term(over[i] - error[i], under[i] + error[i], u[i], cost[i], squared)
-        out[0, i] = term if counts else 0.0
-        out[1, i] = cost[i] * (outside * outside / 2 if squared else outside)
-        # A term is convex in the residual, so it falls no faster than it rises.
-        out[2, i] = max(2 * term - max(up, down), 0.0) if counts else 0.0
-        out[3, i] = max(up, down) if counts else 0.0
+        error = fitted_error[i] + ulp * (abs(target[i]) + offsets)
+        terms[i], low, high = _term_range(over[i], under[i], error, u[i], cost[i], squared)
+        outside = max(over[i], under[i], 0.0)
+        loss += cost[i] * (outside * outside / 2 if squared else outside)
+        least, most = least + low, most + high
+        squared_blur += (coef[i] * error) ** 2
+    return loss, least, most, squared_blur

@@ -8,15 +8,13 @@ from bisect import bisect_left
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import Dual
-from tubefit.problems.jit import compiled, compiled_sums, subroutine
+from tubefit.problems.jit import compiled, compiled_sums
 
 Interval = tuple[float, float]
 Offsets = tuple[float, float]
 """The intercept and epsilon: the multipliers of sum u = 0 and of the budget."""
-
-_HIGHEST = 2**63 - 1
 
 
 def best_offsets(
@@ -76,58 +74,58 @@ def tube_edges(dual: Dual, errors: Floats) -> tuple[Interval, Interval]:
     return _upper_quantile(errors, dual.cost, dual.budget / 2), (-high, -low)
 
 
-@subroutine
-def _as_key(value: float) -> int:
-    """An integer that is ordered as `value` is. The extremes of integers vectorise."""
-    bits = int(np.float64(value).view(np.int64))
-    return bits ^ ((bits >> 63) & _HIGHEST)
-
-
-@subroutine
-def _as_value(key: int) -> float:
-    return float(np.int64(key ^ ((key >> 63) & _HIGHEST)).view(np.float64))
-
-
 @compiled
 def _span(values: Floats, weights: Floats) -> Interval:
     """The least and the greatest of the values that have weight."""
-    low, high = _HIGHEST, -_HIGHEST
+    low, high = np.inf, -np.inf
     for i in range(len(values)):
-        key, counts = _as_key(values[i]), -int(weights[i] > 0)
-        low = min(low, key & counts | _HIGHEST & ~counts)
-        high = max(high, key & counts | -_HIGHEST & ~counts)
-    return _as_value(low), _as_value(high)
+        if weights[i] > 0 and not low <= values[i] <= high:
+            low, high = min(low, values[i]), max(high, values[i])
+    return low, high
 
 
 @compiled_sums
-def _level(keys: Rows, weights: Floats, mass: float, low: int, high: int) -> int:
-    """The highest key from `low` to `high` with `mass` at or above it, or else `low`.
+def _select(
+    values: Floats, weights: Floats, n: int, least: float, most: float
+) -> tuple[float, int, float]:
+    """Quickselect, in the first n places, a value with from `least` to `most` mass at or above it.
 
-    Bisection moves nothing, so its passes vectorise, and all of them cost less than one sort.
+    If there is none, it is the one where the mass passes them, or else the lowest. Also returns how
+    many candidates are left in those places, and the mass of the ones dropped above them.
     """
-    trial = high
-    while low < high:
-        found, above, below = 0.0, _HIGHEST, -_HIGHEST
-        for i in range(len(keys)):
-            key, is_above = keys[i], -int(keys[i] >= trial)
-            found += weights[i] * (key >= trial)
-            above = min(above, key & is_above | _HIGHEST & ~is_above)
-            below = max(below, key & ~is_above | -_HIGHEST & is_above)
-        low, high = (above, high) if found >= mass else (low, below)
-        trial = min(max(_as_key((_as_value(low) + _as_value(high)) / 2), low + 1), high)
-    return low
+    passed, draw = 0.0, 1
+    while True:
+        draw = draw * 48271 % (2**31 - 1)
+        pivot, above, at = values[draw % n], passed, passed
+        for i in range(n):
+            above += weights[i] * (values[i] > pivot)
+            at += weights[i] * (values[i] >= pivot)
+        if above < most and at >= least:
+            return pivot, n, passed
+        way, left = 1.0 if above >= most else -1.0, 0
+        for i in range(n):
+            value, place = values[i], np.uint64(left)
+            values[place], weights[place] = value, weights[i]
+            left += way * value > way * pivot
+        if left == 0:
+            values[0] = pivot
+            return pivot, 1, passed
+        n, passed = left, passed if way > 0 else at
 
 
 @compiled
 def _upper_quantile(values: Floats, weights: Floats, mass: float) -> Interval:
     """The points with at most `mass` strictly above them, and at least `mass` at or above."""
-    least, most = _span(values, weights)
-    keys, low, counted = np.empty(len(values), np.intp), _as_key(least), 0
+    kept, shares, n = np.empty(len(values)), np.empty(len(values)), 0
     for i in range(len(values)):
-        key, counts = _as_key(values[i]), weights[i] > 0
-        keys[i] = key if counts else low
-        counted += counts
+        kept[np.uint64(n)], shares[np.uint64(n)] = values[i], weights[i]
+        n += weights[i] > 0
     # A mass that is a whole number of rows up to rounding (0.7 * 90) counts as whole.
-    slack = EPS * mass * (4 + counted / 2)
-    high = _level(keys, weights, mass - slack, low, _as_key(most))
-    return _as_value(_level(keys, weights, mass + slack, low, high)), _as_value(high)
+    slack = EPS * mass * (4 + n / 2)
+    # Both ends are among the few candidates that are left once either is found.
+    _, n, passed = _select(kept, shares, n, mass - slack, mass + slack)
+    low, high = mass - passed + slack, mass - passed - slack
+    few, their_shares = np.empty(n), np.empty(n)
+    for i in range(n):
+        few[i], their_shares[i] = kept[i], shares[i]
+    return _select(few, their_shares, n, low, low)[0], _select(kept, shares, n, high, high)[0]

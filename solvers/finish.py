@@ -52,7 +52,7 @@ def _close_in(run: Run, block: BlockSteps) -> bool:
         good = block.step()
         poor, n_free = poor + (not good), block.n_free
         if block.unsettled <= 120 + n_free / 10 or poor > 6 + n_free / 30:
-            if n_free > most_free_rows(run) or (n_free > LARGE_FACE and block.is_settled):
+            if n_free > most_free_rows(run.memory) or (n_free > LARGE_FACE and block.is_settled):
                 break
             if n_free > LARGE_FACE and block.changes <= n_free / 50 and (hopes := hopes - 1) > 0:
                 continue

@@ -11,6 +11,7 @@ from tubefit.solvers.pivot_loops import BASIC, CURVATURE, FLAT, GRADIENT, HIGH, 
 from tubefit.solvers.run import Run
 
 _WORTH_KEEPING = 150  # A smaller tableau is quicker to build again than to change.
+_PLACEHOLDERS = np.zeros(SLACKS, np.intp)
 
 
 class Tableau:
@@ -18,7 +19,7 @@ class Tableau:
 
     def __init__(self, run: Run, rows: Rows, slope: Floats, textbook: bool) -> None:
         self.run, self.dual, self.textbook = run, run.problem.dual, textbook
-        self.rows: Rows = np.concatenate(((0,) * SLACKS, rows))
+        self.rows: Rows = np.concatenate((_PLACEHOLDERS, rows))
         self.T = run.point.gram.block(self.rows, self.rows)
         self.state: Floats = np.empty((loops.STATE_ROWS, len(self.rows)))
         unspent = self.dual.slack(run.point.coef)

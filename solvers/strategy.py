@@ -60,7 +60,7 @@ def auto(run: Run) -> NoReturn:
         if chosen.n_free <= SMALL_SQUARED_FACE:
             pivot_rounds(run, chosen, max_support=SMALL_SQUARED_FACE)
         active_set(run)
-    if chosen.n_free > most_free_rows(run):
+    if chosen.n_free > most_free_rows(run.memory):
         active_set(run)
     pivot_rounds(run, chosen)
     seek_last_digits(run)
@@ -88,7 +88,7 @@ def _open(run: Run) -> None:
 def _may_leap(run: Run, chosen: WorkingSet) -> bool:
     """Whether the face is nearly right, and probably well conditioned or too large to pivot on."""
     free = chosen.n_free
-    if not 100 < free <= most_free_rows(run):
+    if not 100 < free <= most_free_rows(run.memory):
         return False
     smo_was_quick = 0 < run.iterations <= (2.5 + free / 150) * free
     if smo_was_quick or run.problem.dual.squared:

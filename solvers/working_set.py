@@ -6,8 +6,10 @@ point that needs no step on its working set is optimal.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.jit import compiled, subroutine
@@ -15,12 +17,13 @@ from tubefit.problems.offsets import Offsets, best_offsets
 from tubefit.solvers.pivot_loops import MAX_VARIABLES, SLACKS
 from tubefit.solvers.run import Run
 
-_NEVER = -(2**62)
+_NEVER = -(2**31)
 
 
-def most_free_rows(run: Run) -> int:
+@lru_cache
+def most_free_rows(memory: float) -> int:
     """A working set that fits in the memory budget always has room for this many."""
-    return max(min(int((run.memory / 16) ** 0.5), MAX_VARIABLES - SLACKS), 16) // 2
+    return max(min(int((memory / 16) ** 0.5), MAX_VARIABLES - SLACKS), 16) // 2
 
 
 class WorkingSet:
@@ -41,32 +44,32 @@ class WorkingSet:
         rows = np.empty(len(guide) + 1, np.intp)
         state = guide, run.point.coef, dual.bound, *self.offsets
         noise = max(run.settled / 100, 4 * EPS * run.spread)
-        limit = 2 * most_free_rows(run)
+        limit = 2 * most_free_rows(run.memory)
         count, self.n_support, self.n_free, self.n_violating = _choose(*state, noise, limit, rows)
         self.rows = rows[:count]
 
 
 @subroutine
 def _ordered(value: float) -> int:
-    """An integer that is ordered as `value` is. Unlike floats, their maximum vectorises."""
-    bits = int(np.float64(value).view(np.int64))
-    return (bits ^ ((bits >> 63) & (2**63 - 1))) >> 1
+    """32 bits that are ordered as `value` is, to six digits. Short integers vectorise best."""
+    size = int(np.float64(abs(value)).view(np.int64))
+    return (~size if value < 0 else size) >> 32
 
 
 @subroutine
-def _mark_largest(keys: Rows, high: int, quota: int, marked: Rows) -> None:
-    """Mark about `quota` of the largest keys, none of them above `high`, by bisection."""
-    low, above = _NEVER, 0
+def _mark_largest(keys: NDArray[np.int32], quota: int, marked: NDArray[np.int32]) -> None:
+    """Mark about `quota` of the largest keys, by bisection."""
+    low, high, above, short = _NEVER, -_NEVER - 1, 0, np.int32  # numba widens whatever is not cast.
     while high - low > 1 and 8 * above < 7 * quota:
-        middle, count = (low + high) >> 1, 0
+        middle, count = short((low + high) >> 1), short(0)
         for i in range(len(keys)):
-            count += keys[i] > middle
+            count = short(count + (keys[i] > middle))
         if count <= quota:
-            high, above = middle, count
+            high, above = int(middle), int(count)
         else:
-            low = middle
+            low = int(middle)
     for i in range(len(keys)):
-        marked[i] |= keys[i] > high
+        marked[i] |= keys[i] > short(high)
     if 8 * above < 7 * quota:  # Ties.
         for i in range(len(keys)):
             if keys[i] == high and above < quota:
@@ -86,7 +89,7 @@ def _choose(
 ) -> tuple[int, int, int, int]:
     """Fill `chosen` with up to `limit` rows. Returns their number, and `WorkingSet`'s counts."""
     n, support, free, violating = len(u), 0, 0, 0
-    keys, marked = np.empty(n, np.intp), np.empty(n, np.intp)
+    keys, marked = np.empty(n, np.int32), np.empty(n, np.int32)
     for i in range(n):
         marked[i] = 0
         free += (u[i] != 0) & (abs(u[i]) < bound[i])
@@ -102,7 +105,7 @@ def _choose(
         if support == free and not (grows or of_free):
             continue  # No row is at its bound.
         edge = way * intercept + (epsilon if grows else -epsilon)
-        count, eligible, high = 0, 0, _NEVER
+        count = eligible = 0
         for i in range(n):
             along, inside = way * u[i], abs(u[i]) < bound[i]
             moves = (along >= 0) & inside if grows else along < 0
@@ -111,9 +114,8 @@ def _choose(
             keys[i] = _ordered(rate) if moves else _NEVER
             count += moves & (rate > enough)
             eligible += moves
-            high = max(high, keys[i])
         quota = min(room // 4 if of_free else min(count + count // 2 + spare, most), eligible)
-        _mark_largest(keys, high, quota, marked)
+        _mark_largest(keys, quota, marked)
         if not of_free:
             violating, room = violating + count, room - quota
     count = 0

@@ -20,9 +20,9 @@ def test_it_holds_the_free_rows_and_the_steepest_of_every_kind(seed, n, memory, 
     chosen, slope = WorkingSet(run), run.slope()
     is_chosen, is_free = np.isin(np.arange(n), chosen.rows), (u != 0) & (abs(u) < weight)
 
-    assert len(set(chosen.rows)) == len(chosen.rows) <= 2 * most_free_rows(run)
+    assert len(set(chosen.rows)) == len(chosen.rows) <= 2 * most_free_rows(run.memory)
     assert chosen.n_free == is_free.sum()
-    assert is_chosen[is_free].all() or chosen.n_free > most_free_rows(run)
+    assert is_chosen[is_free].all() or chosen.n_free > most_free_rows(run.memory)
     for way in (1, -1):
         for kind in ((way * u >= 0) & (abs(u) < weight), way * u < 0):
             if kind.any():
