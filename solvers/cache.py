@@ -95,14 +95,14 @@ class CachedGram(_Kept):
     def __init__(self, source: Gram, memory: float) -> None:
         super().__init__(source)
         n = len(source)
-        self._capacity = min(n, int(memory / 8 / n))
-        self._rows = np.empty((0, n))
+        self._memory, self._room = memory, int(memory / self.X.itemsize / n)
+        self._rows = np.empty((0, n), self.X.dtype)
         self._slots = np.full(n, -1)
         self._used = 0
-        self._is_cheap = _is_cheap(source)  # Then only rows that will come again are kept.
+        self._is_cheap = _is_cheap(source)
 
     def rough(self) -> Gram:
-        return self.source.rough() if self._is_cheap else self
+        return CachedGram(self.source.rough(), self._memory) if self._is_cheap else self
 
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
         if self._is_cheap or not self._store(rows):
@@ -112,25 +112,30 @@ class CachedGram(_Kept):
         return entries
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
-        is_bulk = self._is_cheap and len(rows) > min(len(self) / 4, self._capacity / 2)
-        if is_bulk or not self._store(rows):
+        crowds_out = self._is_cheap and len(rows) > self._room / 2
+        if crowds_out or not self._store(rows):
             return self.source.dot(rows, coef)
         product = np.zeros(len(self))
         loops.add_rows(self._rows, self._slots[rows], coef, product)
         return product
 
+    def dot_once(self, rows: Rows, coef: Floats) -> Floats:
+        streams = self._is_cheap and len(rows) > len(self) / 8
+        return (self.source if streams else self).dot(rows, coef)
+
     def _store(self, rows: Rows) -> bool:
         """Whether all of `rows` could be brought into the cache."""
         absent = rows[self._slots[rows] < 0]
-        if self._used + len(absent) > self._capacity:
-            if len(rows) > self._capacity:
+        if self._used + len(absent) > self._room:
+            if len(rows) > self._room:
                 return False
             self._slots[:], self._used, absent = -1, 0, rows
         if len(absent):
             start, self._used = self._used, self._used + len(absent)
             if self._used > len(self._rows):  # Fresh memory is slow, so small solves take little.
                 kept = self._rows[:start]
-                self._rows = np.empty((min(8 * self._used, self._capacity), len(self)))
+                room = min(8 * self._used, self._room, max(len(self), self._used))
+                self._rows = np.empty((room, len(self)), kept.dtype)
                 self._rows[:start] = kept
             self.kernel.matrix(self.X.take(absent, axis=0), self.X, self._rows[start : self._used])
             self._slots[absent] = np.arange(start, self._used)

@@ -18,16 +18,17 @@ class Point:
         self.fitted: Floats = np.zeros(len(gram))
         self._travel = 0.0
 
-    def assign(self, rows: Rows, values: Floats) -> None:
-        """Set coef[rows] = values."""
+    def assign(self, rows: Rows, values: Floats, once: bool = False) -> None:
+        """Set coef[rows] = values. With `once`, most of these rows are expected to stay there."""
         moved, change = np.empty(len(rows), np.intp), np.empty(len(rows))
         count, distance = _assign(self.coef, rows, values, self.gram.norms, moved, change)
         if count:
-            self.fitted += self.gram.dot(moved[:count], change[:count])
+            dot = self.gram.dot_once if once else self.gram.dot
+            self.fitted += dot(moved[:count], change[:count])
             self._travel += distance * (2 + count**0.5 / 16)
 
     def move_to(self, coef: Floats) -> None:
-        self.assign(np.arange(len(coef)), coef)
+        self.assign(np.arange(len(coef)), coef, once=True)
 
     def copy(self) -> Point:
         point = Point(self.gram)

@@ -72,6 +72,8 @@ class Run:
         finally:
             rough, self.point = self.point, exact
             if not isinstance(sys.exception(), KeyboardInterrupt):  # This pass can be long.
+                free = dual.free_rows(rough.coef)  # They will move again, so their rows are kept.
+                exact.assign(free, rough.coef[free])
                 exact.move_to(rough.coef)
 
     def slope(self) -> Floats:

@@ -56,7 +56,7 @@ class Smo:
         else:
             K = self._block(rows)
             # While many rows are out of place, the rest go stale, so a part is not solved far.
-            reduction = 0.15 if 100 * chosen.n_violating > chosen.n_free else 0.003
+            reduction = 0.25 if 100 * chosen.n_violating > chosen.n_free else 0.003
             max_steps = min(max_steps, (5 + len(rows) / 200) * len(rows))
             self.cost += len(rows) * (len(rows) + 0.1 * len(slope))
         step_cost = 110 + len(rows) * K.itemsize / (16 if K.nbytes < 2**23 else 8)

@@ -95,7 +95,7 @@ def _choose(
         free += (u[i] != 0) & (abs(u[i]) < bound[i])
         support += u[i] != 0
     # Small quotas keep the first rounds cheap, in case the support vectors stay few.
-    most = min(16 + free // 6 + min(support, int(1.5 * n**0.5)), limit // 8)
+    most = min(16 + free // 4 + min(support, int(1.5 * n**0.5)), limit // 8)
     spare, room = 6 + free // 32, limit
     # Where the free rows are too many to take them all, they too compete in four kinds.
     for kind in range(8):
