@@ -186,16 +186,14 @@ class Gaussian(Kernel):
             centres, inputs = (np.ascontiguousarray(side, np.float64) for side in (A, B.T))
             double_double.gaussian_matrix(centres, inputs, self._gamma_for(A, B), high, low)
             return np.add(high, low, dtype=np.longdouble)
-        K, gamma = (
-            np.empty((len(A), len(B)), A.dtype) if out is None else out,
-            self._gamma_for(A, B),
-        )
+        K = np.empty((len(A), len(B)), A.dtype) if out is None else out
+        gamma = self._gamma_for(A, B)
         if not (A.shape[1] >= MANY_INPUTS and self._fill_by_products(A, B, K)):
 
-            def fill(rows: slice) -> None:
-                loops.gaussian_matrix(A[rows], B, gamma, A is B and rows == slice(None), K[rows])
+            def fill(begin: int, end: int) -> None:
+                loops.gaussian_matrix(A, B, gamma, A is B, begin, end, K)
 
-            in_pieces(fill, len(A), B.size)
+            in_pieces(fill, len(B), A.size)
         return K
 
     def _fill_by_products(self, A: Floats, B: Floats, K: Floats) -> bool:
@@ -221,8 +219,8 @@ class Gaussian(Kernel):
             return super().expand(centres, coef, X)
         values, gamma = np.zeros(len(X), X.dtype), self._gamma_for(centres, X)
 
-        def add(rows: slice) -> None:
-            loops.gaussian_sum(centres, coef, X[rows], gamma, values[rows])
+        def add(begin: int, end: int) -> None:
+            loops.gaussian_sum(centres, coef, X[begin:end], gamma, values[begin:end])
 
         in_pieces(add, len(X), centres.size)
         return values

@@ -104,19 +104,24 @@ def _distances(tile: Floats, first: int, count: int, centres: Floats, j: int, ou
 
 
 @compiled
-def gaussian_matrix(centres: Floats, points: Floats, gamma: float, same: bool, out: Floats) -> None:
-    """out[j, i] = exp(-gamma |centres[j] - points[i]|^2). If the `same`, half is copied."""
+def gaussian_matrix(
+    centres: Floats, points: Floats, gamma: float, same: bool, begin: int, end: int, out: Floats
+) -> None:
+    """out[j, i] = exp(-gamma |centres[j] - points[i]|^2), for the tiles from `begin` to `end`.
+
+    If centres and points are the `same`, it does the j up to i, and their mirror image.
+    """
     tile, distance = np.zeros((points.shape[1], _TILE), out.dtype), np.empty(_TILE, out.dtype)
     rate = out.dtype.type(-gamma)
-    for start in range(0, len(points), _TILE):
+    for start in range(begin, end, _TILE):
         count = _load_tile(points, start, tile)
         for j in range(start + count if same else len(centres)):
             first = max(j - start, 0) // _LANES * _LANES if same else 0
             _distances(tile, first, count, centres, j, distance)
             for i in range(np.uint64(first), np.uint64(count)):
                 out[j, np.uint64(start) + i] = _exp(rate * distance[i])
-    for start in range(0, len(points) if same else 0, _STRIP):
-        for i in range(np.uint64(start + _STRIP), np.uint64(len(points))):
+    for start in range(0, end if same else 0, _STRIP):
+        for i in range(np.uint64(max(start + _STRIP, begin)), np.uint64(end)):
             for k in range(_STRIP):
                 out[i, np.uint64(start + k)] = out[np.uint64(start + k), i]
 

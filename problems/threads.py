@@ -55,17 +55,19 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
-def in_pieces(work: Callable[[slice], None], length: int, cost_per_row: int) -> None:
-    """Run compiled `work` over `length` rows, in pieces short enough to hear Ctrl-C between.
+def in_pieces(work: Callable[[int, int], None], length: int, cost_per_row: int) -> None:
+    """Run compiled `work(begin, end)` over `length` rows, in pieces of whole tiles of 256.
 
-    Whatever limits BLAS threads, such as OMP_NUM_THREADS or joblib, limits these too.
+    The pieces are short enough to hear Ctrl-C between. Whatever limits BLAS threads, such as
+    OMP_NUM_THREADS or joblib, limits these too.
     """
     step = 256 * (1 + 2**15 // (cost_per_row + 1))
     if length <= 2 * step:
-        work(slice(None))
+        work(0, length)
         return
-    pieces = [slice(start, start + step) for start in range(0, length, step)]
+    begins = range(0, length, step)
+    ends = [*begins[1:], length]
     with one_blas_thread:
         threads = min(one_blas_thread.granted, default=1)
     with ThreadPoolExecutor(threads) as pool:
-        list(map(work, pieces) if threads == 1 else pool.map(work, pieces))
+        list(map(work, begins, ends) if threads == 1 else pool.map(work, begins, ends))
