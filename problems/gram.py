@@ -52,10 +52,6 @@ class Gram(ABC):
     def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
         """K @ coef summed with care, in long doubles if `extended`, and its rounding error."""
 
-    def dot_once(self, rows: Rows, coef: Floats) -> Floats:
-        """`dot`, where most of the rows will not be needed again."""
-        return self.dot(rows, coef)
-
     def rough(self) -> Gram:
         """K in single precision, where that is quicker; else this same K."""
         return self

@@ -120,8 +120,13 @@ class CachedGram(_Kept):
         return product
 
     def dot_once(self, rows: Rows, coef: Floats) -> Floats:
-        streams = self._is_cheap and len(rows) > len(self) / 8
-        return (self.source if streams else self).dot(rows, coef)
+        """`dot`, for rows that will not be needed again. Fresh memory costs more than they do."""
+        if not self._is_cheap:
+            return self.dot(rows, coef)
+        slots = self._slots[rows]
+        product = self.source.dot(rows[slots < 0], coef[slots < 0]).astype(np.float64)
+        loops.add_rows(self._rows, slots[slots >= 0], coef[slots >= 0], product)
+        return product
 
     def _store(self, rows: Rows) -> bool:
         """Whether all of `rows` could be brought into the cache."""

@@ -7,6 +7,7 @@ import numpy as np
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.gram import Gram
 from tubefit.problems.jit import compiled
+from tubefit.solvers.cache import CachedGram
 
 
 class Point:
@@ -23,9 +24,17 @@ class Point:
         moved, change = np.empty(len(rows), np.intp), np.empty(len(rows))
         count, distance = _assign(self.coef, rows, values, self.gram.norms, moved, change)
         if count:
-            dot = self.gram.dot_once if once else self.gram.dot
+            gram = self.gram
+            dot = gram.dot_once if once and isinstance(gram, CachedGram) else gram.dot
             self.fitted += dot(moved[:count], change[:count])
             self._travel += distance * (2 + count**0.5 / 16)
+
+    def settle(self, rows: Rows, values: Floats, bound: Floats) -> None:
+        """`assign`, expecting only the rows that end up free to move again."""
+        if isinstance(self.gram, CachedGram):
+            is_free = (values != 0) & (abs(values) < bound[rows])
+            self.assign(rows[is_free], values[is_free])
+        self.assign(rows, values, once=True)
 
     def move_to(self, coef: Floats) -> None:
         self.assign(np.arange(len(coef)), coef, once=True)

@@ -72,9 +72,7 @@ class Run:
         finally:
             rough, self.point = self.point, exact
             if not isinstance(sys.exception(), KeyboardInterrupt):  # This pass can be long.
-                free = dual.free_rows(rough.coef)  # They will move again, so their rows are kept.
-                exact.assign(free, rough.coef[free])
-                exact.move_to(rough.coef)
+                exact.settle(np.arange(len(rough.coef)), rough.coef, dual.bound)
 
     def slope(self) -> Floats:
         """The dual's downhill slope at the current point, before the tube and the constraints."""

@@ -73,7 +73,7 @@ class Smo:
         if steps == 0:
             return True
         moved = rows[u != point.coef[rows]] if run.trace is not None else None
-        point.assign(rows, u)
+        point.settle(rows, u, dual.bound)
         self.cost += steps * step_cost + 3e4
         if moved is not None:
             self._record(moved)
