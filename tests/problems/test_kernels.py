@@ -19,6 +19,21 @@ def test_gaussian_entries_are_right_to_rounding(rows, inputs, log_gamma, offset)
     assert (abs(K - np.exp(exponent)) <= 1e-15 * (1 - exponent) * K + 1e-86).all()
 
 
+@pytest.mark.parametrize(("real", "ulps"), [(np.float64, 1.1), (np.float32, 2)])
+def test_the_exponential_is_right_to_its_last_bits(real, ulps):
+    x = (np.arange(6 * 2**9)[:, None] / 2**9).astype(real)  # Their squares are exact.
+    found = problems.Gaussian(1.0).matrix(x[:1], x)[0]
+    with localcontext(prec=30):
+        exact = [(-(Decimal(float(value)) ** 2)).exp() for value in x[:, 0]]
+        errors = [abs(Decimal(float(a)) / b - 1) for a, b in zip(found, exact, strict=True)]
+    assert max(errors) < ulps * float(np.finfo(real).eps)
+
+
+def test_a_symmetric_matrix_filled_in_pieces_has_the_same_bits():
+    X, kernel = wavy(1501, 30)[0], problems.Gaussian(0.3)
+    np.testing.assert_array_equal(kernel.matrix(X, X), kernel.matrix(X, X.copy()))
+
+
 @pytest.mark.parametrize("gamma", [0.05, 30.0])
 def test_gaussian_entries_with_many_inputs(gamma):
     X, y = wavy(300, 60)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tubefit import problems
 from tubefit.problems.offsets import epsilon_interval, intercept_interval
 
-# Whole numbers give ties and exact sums, and the scales give bisection a long way to go.
+# Whole numbers give ties and exact sums.
 rows = st.lists(st.tuples(st.integers(-9, 9), st.integers(0, 3)), min_size=1, max_size=70)
 scales = st.sampled_from([1.0, 2.0**-200, 2.0**200])
 
