@@ -108,7 +108,7 @@ def svr(sets: Sets) -> Iterator[Case]:
             "intelex": getattr(sklearnex.svm, model)(n_jobs=THREADS, **settings),
             "LIBSVM": getattr(svm, model)(**settings),
         }
-        best, fit, faster = max(min(100 * seconds, 1.0), 4 * seconds), None, "both stopped"
+        best, fit, faster = min(100 * seconds, 2.5 * seconds + 1), None, "both stopped"
         for name, peer in peers.items():
             peer_seconds, peer_fit = fit_within(peer, problem.X, problem.y, best)
             if peer_fit and (fit is None or peer_seconds < best):

@@ -31,7 +31,7 @@ _NEGLIGIBLE = -200.0  # Smaller entries become 0, since subnormal products are s
 
 @subroutine
 def _exp(x: Any) -> Any:
-    """exp(x) for x <= 0, to about an ulp. Unlike the C library's, it vectorises.
+    """exp(x) for x <= 0, to one ulp, or two in singles. Unlike the C library's, it vectorises.
 
     With x = power ln 2 + r, exp(r) = (1 + t) / (1 - t) for t = tanh(r / 2). A fraction for t needs
     so few constants that they all stay in registers.

@@ -29,12 +29,12 @@ class FaceSolver:
         self.run, self.gram = run, gram
         self.sketch = Sketch(gram, run)
         self._reuses = 0
-        self._trusts_sketch, self._has_approximated = True, False
+        self._may_approximate, self._has_approximated = True, False
 
     def stop_approximating(self) -> bool:
         """Solve faces exactly from now on. Returns whether that is a change."""
         approximated, self._has_approximated = self._has_approximated, False
-        self._trusts_sketch = False
+        self._may_approximate = False
         return approximated
 
     def solve(self, rows: Rows, ridge: Floats, right: Floats) -> Floats:
@@ -64,7 +64,7 @@ class FaceSolver:
 
     def _through_border(self, rows: Rows, ridge: Floats, right: Floats) -> Floats | None:
         """The last factor, bordered by the rows that came and went; None if they are many."""
-        if not (self._reuses and self._trusts_sketch):
+        if not (self._reuses and self._may_approximate):
             return None
         old = self._rows
         stays, stayed = np.isin(old, rows, kind="table"), np.isin(rows, old, kind="table")
@@ -112,7 +112,7 @@ class FaceSolver:
         left = sketch.left[rows]
         # What is left is usually spread over many directions, each small beside the ridge.
         unexplained = float((left / ridge).sum())
-        if unexplained <= 4 + sketch.rank / 16 and self._trusts_sketch:
+        if unexplained <= 4 + sketch.rank / 16 and self._may_approximate:
             self._has_approximated = True
             return self._through_factor(sketch.factor, rows, ridge + left, right)
         if fits and (n <= 2 * _LARGE_FACE or unexplained > sketch.rank * (n / 1000) ** 2):
