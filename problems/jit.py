@@ -38,7 +38,7 @@ def compiled_sums(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """For compiled code alone to call. It allocates nothing, and so compiles far sooner."""
+    """For compiled code alone to call. It allocates nothing, and so compiles sooner."""
     options = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
     return cast(Function, register_jitable(**options)(function))
 

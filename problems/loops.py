@@ -1,8 +1,8 @@
 """Compiled loops behind kernel matrices and their products.
 
-The Gaussian loops fuse distance, exponential and sum, so an entry costs about as much to compute as
-to fetch from memory. Distances come from differences, which stay accurate far from the origin.
-They run in the precision of their points, double or single.
+The Gaussian loops fuse distance, exponential and sum, so that no matrix need be stored. Distances
+come from differences, which stay accurate far from the origin. The loops run in the precision of
+their points, double or single.
 """
 
 import math

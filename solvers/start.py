@@ -103,8 +103,8 @@ class ColdStart:
     def _start_from_sketch(self) -> None:
         dual, sketch = self.dual, self.sketch
         sketch.grow(self._importance, self.n / 6)
-        # While columns are cheap, more of them save steps on the true kernel.
-        sketch.grow(100 * self._importance, 1.5 * self.n**0.5)
+        if not self.has_features:  # While columns are cheap, more of them save dearer steps later.
+            sketch.grow(100 * self._importance, 1.5 * self.n**0.5)
         stand_in = Point(FeatureGram(Linear(), np.ascontiguousarray(sketch.factor)))
         # The diagonal that the sketch misses joins the ridge, which keeps isolated rows right.
         rough = BlockSteps(self.run, replace(dual, ridge=dual.ridge + sketch.left), stand_in)
