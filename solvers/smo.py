@@ -44,7 +44,7 @@ class Smo:
                 enough /= 16
             elif self.cost > review:
                 before, gap, review = gap, run.offer().gap, 2 * self.cost
-                if not gap < before / 2:
+                if not run.tol < gap < before / 2:  # Digits past `tol` are not worth a long crawl.
                     return
 
     def round(self, chosen: WorkingSet, enough: float, max_steps: float) -> bool:
