@@ -14,7 +14,7 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import sums
-from tubefit.problems.gram import Gram
+from tubefit.problems.gram import SMALL_MATRIX_ROWS, Gram
 from tubefit.problems.jit import compiled_sums, subroutine
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
@@ -67,17 +67,32 @@ def certify(
         change = coef - feasible
         moved, error = gram.measure(change)
         distance = max(float(change @ moved), 0.0) + float(np.linalg.norm(change * error))
-    for extended in (False, True):
-        fitted, error = gram.measure(coef, extended)
-        found = certificate_from(
+
+    def certificate(fitted: Floats, error: Floats) -> Certificate:
+        return certificate_from(
             problem, coef, fitted, error, intercept, epsilon, feasible=feasible, distance=distance
         )
-        if max(found.gap, found.blur) <= tol or found.least_gap > max(tol, found.gap / 2):
-            break
+
+    fitted, error = gram.measure(coef)
+    found = certificate(fitted, error)
+    if not (max(found.gap, found.blur) <= tol or found.least_gap > max(tol, found.gap / 2)):
+        found = certificate(*_in_long_doubles(gram, coef, fitted, error, found))
     if found.blur > tol:
         found.lower -= found.blur * found.scale
         found.upper += found.blur * found.scale
     return found
+
+
+def _in_long_doubles(
+    gram: Gram, coef: Floats, fitted: Floats, error: Floats, found: Certificate
+) -> tuple[Floats, Floats]:
+    """K coef and its error again. Rows well inside the tube add nothing, so they may stay as is."""
+    rows = np.flatnonzero((coef != 0) | (abs(found.residuals) + 100 * error >= found.epsilon))
+    if len(coef) <= SMALL_MATRIX_ROWS or not 0 < len(rows) < len(coef) / 2:
+        return gram.measure(coef, extended=True)
+    fitted, error = fitted.astype(np.longdouble), error.copy()
+    fitted[rows], error[rows] = gram.subset(rows).measure(coef[rows], extended=True)
+    return fitted, error
 
 
 def certificate_from(

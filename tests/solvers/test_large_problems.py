@@ -7,6 +7,7 @@ import pytest
 from samples import make, wavy
 
 from tubefit import check, problems, solve
+from tubefit.problems.certificate import certificate_from
 from tubefit.solvers.cholesky import factorise, substitute
 from tubefit.solvers.sketch import Sketch
 
@@ -57,6 +58,17 @@ def test_the_panelled_factorisation_solves_its_system():
 def test_many_inputs_and_features_of_full_rank(inputs, kernel):
     problem = problems.NuELR(*wavy(1600, inputs), kernel=kernel)
     assert check(problem, solve(problem), tol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["wide", "linear"])
+def test_long_doubles_on_the_rows_at_the_edge_certify_as_on_all_rows(kernel):
+    problem = problems.NuSVR(*wavy(1600), kernel=KERNELS[kernel], nu=0.05, C=1e3)
+    coef = solve(problem).coef
+    on_all = certificate_from(problem, coef, *problem.gram.measure(coef, extended=True))
+    in_doubles = certificate_from(problem, coef, *problem.gram.measure(coef))
+    on_some = problems.certify(problem, coef, tol=on_all.gap)
+    assert on_some.gap == pytest.approx(on_all.gap, rel=0.02, abs=0)
+    assert on_some.gap < in_doubles.gap / 2
 
 
 def test_a_mostly_zero_target_puts_most_rows_on_the_edge():
