@@ -10,7 +10,7 @@ import sklearnex.svm
 from harness import gamma_of, load, timed
 from matplotlib.figure import Figure
 from sklearn import svm
-from speed import THREADS, gap_of
+from speed import THREADS, gap_of, warm_up
 
 import tubefit
 from tubefit import problems
@@ -21,6 +21,7 @@ PEERS = {"LIBSVM": svm.NuSVR, "intelex": partial(sklearnex.svm.NuSVR, n_jobs=THR
 
 
 def main(path: str) -> None:
+    warm_up()
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     for axis, (name, rows, C) in zip(figure.subplots(1, 2, sharey=True), CASES, strict=True):
         X, y = load(name, rows)

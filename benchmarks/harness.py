@@ -13,8 +13,8 @@ import pandas as pd
 
 from tubefit.problems.arrays import Floats
 
-# (data set, rows). The solvers' constants were chosen on TUNING. Their design also answers to the
-# cases that were slow on HELD_OUT, so UNSEEN is the check on both.
+# (data set, rows). Many of the solvers' constants were chosen on TUNING. Their design also answers
+# to the cases that were slow on the other two, so those are no blind test.
 TUNING = (("mpg", 250), ("strike", 500), ("mg", 1000), ("quake", 2000), ("abalone", 4000))
 HELD_OUT = (
     ("bodyfat", 250),

@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -100,6 +101,11 @@ def svr_cases(sets: Sets) -> Iterator[tuple[Case, Callable[[], problems.Problem]
 def svr(sets: Sets) -> Iterator[Case]:
     """A peer can take hours at large C, so it is stopped in the end; the ratio is then too low."""
     for case, build in svr_cases(sets):
+        if (
+            THREADS > 1
+        ):  # The last peer's fork restarts the BLAS pools, whose threads spin at first.
+            with threadpool_limits(1):
+                time.sleep(0.3)
         seconds, solution = ours(build)
         problem = solution.problem
         model = "NuSVR" if problem.nu else "SVR"

@@ -71,7 +71,7 @@ def outcome_of(solution: tubefit.problems.Solution, thorough: bool) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=20_000)
-    parser.add_argument("--first", type=int, default=300_000, help="lower seeds were used to tune")
+    parser.add_argument("--first", type=int, default=400_000, help="lower seeds were used to tune")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
