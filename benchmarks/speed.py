@@ -103,7 +103,7 @@ def svr(sets: Sets) -> Iterator[Case]:
     for case, build in svr_cases(sets):
         if (
             THREADS > 1
-        ):  # The last peer's fork restarts the BLAS pools, whose threads spin at first.
+        ):  # A peer's fork restarts the BLAS pools, whose threads spin at first.
             with threadpool_limits(1):
                 time.sleep(0.3)
         seconds, solution = ours(build)
