@@ -101,9 +101,7 @@ def svr_cases(sets: Sets) -> Iterator[tuple[Case, Callable[[], problems.Problem]
 def svr(sets: Sets) -> Iterator[Case]:
     """A peer can take hours at large C, so it is stopped in the end; the ratio is then too low."""
     for case, build in svr_cases(sets):
-        if (
-            THREADS > 1
-        ):  # A peer's fork restarts the BLAS pools, whose threads spin at first.
+        if THREADS > 1:  # A peer's fork restarts the BLAS pools, whose threads spin at first.
             with threadpool_limits(1):
                 time.sleep(0.3)
         seconds, solution = ours(build)
