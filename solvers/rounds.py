@@ -29,7 +29,7 @@ def smo_while_it_pays(run: Run, chosen: WorkingSet) -> WorkingSet:
     if chosen.n_support and not _is_far(run, chosen):
         return chosen
     near = (1e-3 if n <= SMALL_MATRIX_ROWS and not dual.squared else 1e-4) * run.spread
-    chosen, arrived = _smo_rounds(run, chosen, near, True)
+    chosen, arrived = _smo_rounds(run, chosen, near)
     if dual.squared and arrived and 150 * run.iterations < chosen.n_free**2:
         return _close_gap(run, chosen)
     return chosen
@@ -41,7 +41,7 @@ def _close_gap(run: Run, chosen: WorkingSet) -> WorkingSet:
     typical_loss = float(u @ (dual.ridge * u)) / dual.total_cost
     for caution in (1, 8):
         enough = (run.aim * typical_loss) ** 0.5 / caution
-        chosen, arrived = _smo_rounds(run, chosen, enough, enough > 1e-7 * run.spread)
+        chosen, arrived = _smo_rounds(run, chosen, enough)
         if not arrived:
             break
         run.offer()
@@ -55,12 +55,11 @@ def _is_far(run: Run, chosen: WorkingSet) -> bool:
     return chosen.n_violating >= _FEW_VIOLATIONS + chosen.n_free / 10
 
 
-def _smo_rounds(
-    run: Run, chosen: WorkingSet, enough: float, singles_suffice: bool
-) -> tuple[WorkingSet, bool]:
+def _smo_rounds(run: Run, chosen: WorkingSet, enough: float) -> tuple[WorkingSet, bool]:
     """The next working set, and whether no descent is left that is steeper than `enough`."""
     # Where little of the kernel is needed, having it in both precisions would not pay.
     is_little = run.problem.n_samples <= FEW_ROWS or run.problem.dual.tube_holds_most_rows()
+    singles_suffice = enough > 1e-7 * run.spread
     if is_little or not singles_suffice:
         return _descend(run, chosen, enough)
     with run.roughly():
