@@ -7,7 +7,7 @@ import numpy as np
 
 from tubefit.formulations.symbols import Symbols
 from tubefit.problems.arrays import Floats
-from tubefit.problems.display import Displayed
+from tubefit.support.display import Displayed
 
 
 class Declaration(Displayed):

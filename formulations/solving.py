@@ -14,9 +14,9 @@ from tubefit.formulations.refinement import Point, refined
 from tubefit.formulations.symbols import Symbols
 from tubefit.problems import ConvergenceWarning, Problem, Solution
 from tubefit.problems.arrays import Floats, as_number
-from tubefit.problems.gram import FeatureGram
+from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.problems.solution import Status
-from tubefit.problems.threads import one_blas_thread
+from tubefit.support.threads import one_blas_thread
 
 _WIDE = 500  # Columns of H, beyond which factoring is most of OSQP's work.
 

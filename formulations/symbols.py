@@ -9,8 +9,10 @@ import numpy as np
 from scipy import linalg
 
 from tubefit.problems import EpsilonWLSSVR, Problem
-from tubefit.problems.arrays import EPS, Floats, Rows, require_memory
-from tubefit.problems.gram import FeatureGram, Gram
+from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.kernels import Gram
+from tubefit.problems.kernels.gram import FeatureGram
+from tubefit.support.memory import require_memory
 
 # What CVXPY and a backend together hold for each entry of H.
 _BYTES_PER_ENTRY = 200

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tubefit.support.memory import require_memory
+
 Floats = NDArray[np.floating[Any]]
 Rows = NDArray[np.intp]
 
@@ -92,20 +94,6 @@ def as_count(name: str, value: Any, *, low: int = 1) -> int:
     if int(value) < low:
         raise ValueError(f"{name} must be at least {low}, got {value}")
     return int(value)
-
-
-def require_memory(size: float, purpose: str) -> None:
-    """Refuse at once an allocation of `size` bytes that the machine cannot hold."""
-    if size < 2**27:
-        return
-    import psutil
-
-    available = psutil.virtual_memory().available
-    if size > available:
-        raise MemoryError(
-            f"{purpose} would need {size / 1e9:,.1f} GB of memory, "
-            f"and {available / 1e9:,.1f} GB is available"
-        )
 
 
 def blocks(length: int, width: int) -> Iterator[slice]:

@@ -14,10 +14,11 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import sums
-from tubefit.problems.gram import SMALL_MATRIX_ROWS, Gram
-from tubefit.problems.jit import compiled_sums, subroutine
+from tubefit.problems.kernels import Gram
+from tubefit.problems.kernels.gram import SMALL_MATRIX_ROWS
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
+from tubefit.support.jit import compiled_sums, subroutine
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from tubefit.problems.arrays import Floats
-from tubefit.problems.jit import compiled_exactly, fused_multiply_add
+from tubefit.support.jit import compiled_exactly, fused_multiply_add
 
 Pair = tuple[float, float]
 

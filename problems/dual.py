@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.jit import compiled
+from tubefit.support.jit import compiled
 
 
 @dataclass

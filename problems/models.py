@@ -17,10 +17,9 @@ from tubefit.problems.arrays import (
     as_vector,
     as_weights,
 )
-from tubefit.problems.display import Displayed
 from tubefit.problems.dual import Dual
-from tubefit.problems.gram import Gram, gram_of
-from tubefit.problems.kernels import Gaussian, Kernel, RandomFeatures
+from tubefit.problems.kernels import Gaussian, Gram, Kernel, RandomFeatures, gram_of
+from tubefit.support.display import Displayed
 
 
 class Problem(Displayed):

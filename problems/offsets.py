@@ -10,7 +10,7 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import Dual
-from tubefit.problems.jit import compiled, compiled_sums
+from tubefit.support.jit import compiled, compiled_sums
 
 Interval = tuple[float, float]
 Offsets = tuple[float, float]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tubefit.problems.arrays import Floats, as_array, blocks
-from tubefit.problems.gram import FeatureGram, Gram
-from tubefit.problems.kernels import FeatureKernel, Kernel, Precomputed
-from tubefit.problems.threads import one_blas_thread
+from tubefit.problems.kernels import FeatureKernel, Gram, Kernel, Precomputed
+from tubefit.problems.kernels.gram import FeatureGram
+from tubefit.support.threads import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.certificate import Certificate
-from tubefit.problems.display import Displayed
 from tubefit.problems.models import Problem
 from tubefit.problems.predictor import Predictor
+from tubefit.support.display import Displayed
 
 Status = Literal["optimal", "max_iter", "time_limit", "stalled", "precision"]
 
@@ -34,6 +34,7 @@ class Step:
     """The state after one iteration of a traced solve. Step 0 is the starting point.
 
     `entering` rows became free (or, in SMO, were chosen), and `leaving` rows reached a bound.
+    `detail` is the method's own record of the step, if it keeps one.
     """
 
     method: str
@@ -42,6 +43,7 @@ class Step:
     entering: tuple[int, ...]
     leaving: tuple[int, ...]
     reason: str
+    detail: Any = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -21,7 +21,7 @@ import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.dual import Dual
-from tubefit.problems.gram import FeatureGram
+from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.problems.offsets import Offsets, best_offsets
 from tubefit.solvers import block_loops as loops
 from tubefit.solvers.face import FaceSolver

@@ -10,7 +10,7 @@ is the u that minimises stiffness u^2 / 2 - pull u + epsilon |u| within its boun
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.jit import compiled, compiled_sums, subroutine
+from tubefit.support.jit import compiled, compiled_sums, subroutine
 
 
 @subroutine

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tubefit.problems import loops
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.gram import SMALL_MATRIX_ROWS, FeatureGram, Gram, StoredGram
-from tubefit.problems.kernels import MANY_INPUTS, Gaussian
+from tubefit.problems.kernels import Gaussian, Gram, loops
+from tubefit.problems.kernels.functions import MANY_INPUTS
+from tubefit.problems.kernels.gram import SMALL_MATRIX_ROWS, FeatureGram, StoredGram
 from tubefit.problems.models import Problem
 
 FEW_ROWS = 300  # Their whole kernel costs less than deciding which parts are needed.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from tubefit.problems.arrays import Floats
-from tubefit.problems.jit import compiled_sums
+from tubefit.support.jit import compiled_sums
 
 _PANEL = 384
 

@@ -12,7 +12,8 @@ from functools import lru_cache
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.gram import FeatureGram, Gram, PairwiseGram
+from tubefit.problems.kernels import Gram
+from tubefit.problems.kernels.gram import FeatureGram, PairwiseGram
 from tubefit.problems.models import Problem
 
 _MAX_STEPS = 10_000

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from tubefit.problems.arrays import as_count, as_number, as_vector
 from tubefit.problems.models import Problem, require_problem
 from tubefit.problems.solution import ConvergenceWarning, Solution, Status
-from tubefit.problems.threads import one_blas_thread
 from tubefit.solvers import strategy
 from tubefit.solvers.cache import for_solving
 from tubefit.solvers.point import Point
 from tubefit.solvers.run import Run, Stop
 from tubefit.solvers.smo import Smo
+from tubefit.support.threads import one_blas_thread
 
 _METHODS: dict[str, Callable[[Run], None]] = {
     "auto": strategy.auto,

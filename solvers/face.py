@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows, blocks
-from tubefit.problems.gram import FeatureGram, Gram
+from tubefit.problems.kernels import Gram
+from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.solvers.cholesky import factorise, solve_bordered, substitute
 from tubefit.solvers.run import Run
 from tubefit.solvers.sketch import Sketch

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from tubefit.problems.models import Problem
 from tubefit.problems.solution import Solution
-from tubefit.problems.threads import one_blas_thread
 from tubefit.solvers.cache import for_solving
 from tubefit.solvers.driver import Solver, solve, start_at
 from tubefit.solvers.point import Point
+from tubefit.support.threads import one_blas_thread
 
 
 @dataclass

@@ -18,7 +18,7 @@ BLAS can apply many at once.
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.jit import compiled, compiled_sums, subroutine
+from tubefit.support.jit import compiled, compiled_sums, subroutine
 
 MAX_VARIABLES = 2**14  # The scans pack an index into 14 bits.
 _INDEX = MAX_VARIABLES - 1

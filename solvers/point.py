@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.gram import Gram
-from tubefit.problems.jit import compiled
+from tubefit.problems.kernels import Gram
 from tubefit.solvers.cache import CachedGram
+from tubefit.support.jit import compiled
 
 
 class Point:

@@ -14,11 +14,12 @@ from scipy.linalg import lapack
 
 from tubefit import solvers
 from tubefit.problems import EpsilonLSSVR, Problem, Solution, certify
-from tubefit.problems.arrays import Floats, Rows, as_count, as_number, as_vector, require_memory
-from tubefit.problems.gram import FeatureGram
-from tubefit.problems.threads import one_blas_thread
+from tubefit.problems.arrays import Floats, Rows, as_count, as_number, as_vector
+from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.solvers.cholesky import factorise, substitute
 from tubefit.solvers.reweighting import Round, sample_size, weighted_problem
+from tubefit.support.memory import require_memory
+from tubefit.support.threads import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False)

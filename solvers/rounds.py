@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from tubefit.problems.arrays import EPS
-from tubefit.problems.gram import SMALL_MATRIX_ROWS
+from tubefit.problems.kernels.gram import SMALL_MATRIX_ROWS
 from tubefit.solvers.cache import FEW_ROWS
 from tubefit.solvers.pivots import Tableau
 from tubefit.solvers.run import Run

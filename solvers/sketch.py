@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.gram import Gram
+from tubefit.problems.kernels import Gram
 from tubefit.solvers.run import Run
 
 

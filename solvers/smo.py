@@ -7,8 +7,8 @@ one product. The whole kernel matrix is never needed.
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.gram import SMALL_MATRIX_ROWS, StoredGram
-from tubefit.problems.loops import empty_gaussian
+from tubefit.problems.kernels.gram import SMALL_MATRIX_ROWS, StoredGram
+from tubefit.problems.kernels.loops import empty_gaussian
 from tubefit.solvers.cache import LazyGram
 from tubefit.solvers.run import Run
 from tubefit.solvers.smo_loops import take_steps

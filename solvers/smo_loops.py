@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.jit import compiled, subroutine
-from tubefit.problems.loops import Recipe, fill_row
+from tubefit.problems.kernels.loops import Recipe, fill_row
+from tubefit.support.jit import compiled, subroutine
 
 GROW_UP, SHRINK_UP, GROW_DOWN, SHRINK_DOWN = range(4)
 

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from tubefit.problems.arrays import Floats
-from tubefit.problems.gram import FeatureGram
 from tubefit.problems.kernels import Linear
+from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.solvers.block import BlockSteps
 from tubefit.solvers.cache import FEW_ROWS
 from tubefit.solvers.cholesky import factorise, substitute

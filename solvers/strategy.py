@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from tubefit.problems.gram import FeatureGram, StoredGram
+from tubefit.problems.kernels.gram import FeatureGram, StoredGram
 from tubefit.solvers.block import BlockSteps
 from tubefit.solvers.cache import WholeGram, can_store
 from tubefit.solvers.finish import finish, leap

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.jit import compiled, subroutine
 from tubefit.problems.offsets import Offsets, best_offsets
 from tubefit.solvers.pivot_loops import MAX_VARIABLES, SLACKS
 from tubefit.solvers.run import Run
+from tubefit.support.jit import compiled, subroutine
 
 _NEVER = -(2**31)
 

@@ -40,5 +40,6 @@ def test_solving_works_where_no_compiled_code_can_be_cached(tmp_path):
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
         "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
     }
-    code = f"{SOLVE}; assert s.converged; assert not tubefit.problems.loops.gather.stats.cache_path"
+    cached = "tubefit.problems.kernels.loops.gather.stats.cache_path"
+    code = f"{SOLVE}; assert s.converged; assert not {cached}"
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from tubefit import problems
 from tubefit.problems import Kernel, Problem
-from tubefit.problems.arrays import Floats, as_array, require_memory
+from tubefit.problems.arrays import Floats, as_array
+from tubefit.support.memory import require_memory
 from tubefit.validation.judge import check
 from tubefit.validation.report import Report
 from tubefit.validation.weights import check_weights

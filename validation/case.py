@@ -15,10 +15,10 @@ import numpy as np
 
 from tubefit.problems import ConvergenceWarning, Problem, Solution, certify
 from tubefit.problems.arrays import EPS, Floats, as_vector
-from tubefit.problems.display import Displayed
 from tubefit.problems.models import require_problem
-from tubefit.problems.storage import FilePath, blaming, read_document, write_document
-from tubefit.problems.threads import one_blas_thread
+from tubefit.support.display import Displayed
+from tubefit.support.storage import FilePath, blaming, read_document, write_document
+from tubefit.support.threads import one_blas_thread
 from tubefit.validation import proof as proofs
 from tubefit.validation.case_format import (
     CONVENTIONS,

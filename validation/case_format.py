@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tubefit.problems import MODELS, Problem
-from tubefit.problems.kernel_records import KernelRecord, kernel_from_record, kernel_to_record
-from tubefit.problems.storage import Document, Matrix, Record, Vector
+from tubefit.support.storage import Document, Matrix, Record, Vector
+from tubefit.validation.kernel_records import KernelRecord, kernel_from_record, kernel_to_record
 
 CONVENTIONS = {
     "prediction": "f(x) = sum_i coef[i] K(X[i], x) + intercept, and |w|^2 = coef' K coef",

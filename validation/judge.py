@@ -11,7 +11,7 @@ from tubefit.problems.arrays import EPS, as_number
 from tubefit.problems.certificate import certificate_from
 from tubefit.problems.models import require_problem
 from tubefit.problems.offsets import intercept_interval, tube_edges
-from tubefit.problems.threads import one_blas_thread
+from tubefit.support.threads import one_blas_thread
 from tubefit.validation.answer import Answer, as_answer
 from tubefit.validation.diagnosis import explain
 from tubefit.validation.kkt import Conditions, admissible, conditions, fitted_values, target_unit

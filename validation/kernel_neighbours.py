@@ -10,7 +10,8 @@ import numpy as np
 
 from tubefit.problems import Gaussian, Polynomial, Precomputed
 from tubefit.problems.arrays import Floats, Rows, blocks
-from tubefit.problems.gram import FeatureGram, gram_of
+from tubefit.problems.kernels import gram_of
+from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.validation.neighbours import Reading
 
 _SCREENED_ROWS = 200

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tubefit.problems import Problem
-from tubefit.problems.arrays import Floats, require_memory
-from tubefit.problems.storage import FilePath, write_atomically
+from tubefit.problems.arrays import Floats
+from tubefit.support.memory import require_memory
+from tubefit.support.storage import FilePath, write_atomically
 from tubefit.validation.case import Case
 
 _SUFFIXES = (".npz", ".mat", ".json")

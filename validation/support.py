@@ -12,7 +12,7 @@ import numpy as np
 
 from tubefit.problems import Kernel, Precomputed, Predictor, Problem
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.gram import gram_of
+from tubefit.problems.kernels import gram_of
 from tubefit.validation.answer import Answer
 from tubefit.validation.judge import check
 from tubefit.validation.kkt import target_unit

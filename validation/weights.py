@@ -11,9 +11,9 @@ import numpy as np
 from tubefit.problems import ConvergenceWarning, Problem
 from tubefit.problems.arrays import EPS, Floats, as_number, as_vector
 from tubefit.problems.certificate import certificate_from
-from tubefit.problems.gram import FeatureGram
-from tubefit.problems.threads import one_blas_thread
+from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.solvers import solve
+from tubefit.support.threads import one_blas_thread
 from tubefit.validation.answer import Answer
 from tubefit.validation.judge import report_on
 from tubefit.validation.report import Diagnosis, Report

@@ -40,7 +40,7 @@ def conformance(
     """Run a solver on small problems whose optimum is proved."""
     import json
 
-    from tubefit.problems.storage import write_atomically
+    from tubefit.support.storage import write_atomically
     from tubefit.validation import conformance as suite
 
     if not listing and (solver is None) == (command is None):

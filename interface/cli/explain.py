@@ -57,7 +57,7 @@ def explain(
 def _write_page(topic: str, path: Path) -> None:
     from tubefit import lessons
     from tubefit.lessons.page import to_html
-    from tubefit.problems.storage import write_atomically
+    from tubefit.support.storage import write_atomically
 
     require_safe_outputs([path], [])
     page = to_html(lessons.errata()) if topic == "errata" else lessons.lesson_page(topic)
@@ -67,7 +67,7 @@ def _write_page(topic: str, path: Path) -> None:
 
 
 def _verify(model: str) -> None:
-    from tubefit.problems.extras import require_extra
+    from tubefit.support.extras import require_extra
 
     if model == "errata":
         raise ValueError("--verify is for a model; the errata always run their counterexamples")

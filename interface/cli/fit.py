@@ -40,10 +40,10 @@ def fit(
     require_safe_outputs([output, plot], [file, test])
     require_picture(plot)
 
-    from tubefit.files import defaults, training
+    from tubefit.training import defaults, fitting
     from tubefit.validation.rendering import strict_json
 
-    taken = training.hyperparameters_of(model)
+    taken = fitting.hyperparameters_of(model)
     settings.require_applicable([model], taken)
     settings.require_unscaled_precomputed(scale)
     dataset = data.load(file, scale=scale)
@@ -58,7 +58,7 @@ def fit(
     with progress(f"Fitting {model}", None):
         chosen = defaults.suggest(model, dataset, make_kernel, settings.given()) | settings.given()
         tube = {key: chosen[key] for key in taken if key in chosen}
-        fitted, solution = training.train(model, dataset, make_kernel(**chosen), **tube)
+        fitted, solution = fitting.train(model, dataset, make_kernel(**chosen), **tube)
 
     report = _report(fitted, solution, datasets)
     if output:
@@ -66,7 +66,7 @@ def fit(
     print(json.dumps(strict_json(report), indent=2) if as_json else _as_text(report))
     note(f"saved the model in {output}" if output else "no model was saved: give -o FILE")
     if plot:
-        from tubefit.files.plot import plot_fit
+        from tubefit.training.plot import plot_fit
 
         save_picture(plot, plot_fit(fitted, datasets, report["epsilon"]))
 

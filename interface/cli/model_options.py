@@ -54,8 +54,8 @@ class KernelOptions:
 
     def with_activation_for(self, model: str, dataset: "Dataset") -> Self:
         """These options, with the activation chosen from the data if it was left open."""
-        from tubefit.files.defaults import needs_steps
         from tubefit.problems import RandomFeatures
+        from tubefit.training.defaults import needs_steps
 
         kernel = self.make_kernel(model)
         is_open = model != "elm" and self.activation is None

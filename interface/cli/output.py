@@ -29,7 +29,7 @@ def require_safe_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path |
 
 def require_picture(path: Path | None) -> None:
     """Before any work, refuse a --plot that could not be drawn."""
-    from tubefit.problems.extras import require_extra
+    from tubefit.support.extras import require_extra
 
     if path:
         require_extra("plots", "matplotlib")
@@ -38,7 +38,7 @@ def require_picture(path: Path | None) -> None:
 
 
 def save_picture(path: Path, figure: "Figure") -> None:
-    from tubefit.problems.storage import write_atomically
+    from tubefit.support.storage import write_atomically
 
     with write_atomically(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)

@@ -27,7 +27,7 @@ def predict(
     import numpy as np
 
     from tubefit.files.model import load_model
-    from tubefit.problems.storage import write_atomically
+    from tubefit.support.storage import write_atomically
 
     require_safe_outputs([output], [model, file])
     fitted, table = load_model(model), reading.read(file)

@@ -56,7 +56,7 @@ def reproduce(
 
     Finished work is kept in the output folder: after an interruption, give the command again.
     """
-    from tubefit.problems.extras import require_extra
+    from tubefit.support.extras import require_extra
 
     require_extra("papers", "matplotlib")
     from tubefit.experiments.datasets import CATALOGUE, load

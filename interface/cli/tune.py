@@ -63,8 +63,8 @@ def tune(
     VALUES is a list such as 0.1,1,10 or a range LOW:HIGH:COUNT, which is geometric for C and gamma.
     A parameter that is not given gets a default grid. Values mean what they do in `tubefit fit`.
     """
-    from tubefit.files import tuning
-    from tubefit.files.training import train
+    from tubefit.training import tuning
+    from tubefit.training.fitting import train
     from tubefit.validation.rendering import strict_json
 
     require_safe_outputs([output, plot], [file])

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from tubefit import solvers
 from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from, sparse_function
 from tubefit.problems import Kernel, Linear, Precomputed, Predictor, Problem, Solution
-from tubefit.problems.arrays import Floats, as_count, as_number, require_memory
+from tubefit.problems.arrays import Floats, as_count, as_number
+from tubefit.support.memory import require_memory
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

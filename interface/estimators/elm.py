@@ -10,7 +10,7 @@ from tubefit import problems
 from tubefit.estimators.base import Regressor, TubeRegressor
 from tubefit.estimators.kernels import KernelArgument, hidden_layer_from
 from tubefit.problems.arrays import EPS, as_array, as_vector, as_weights
-from tubefit.problems.threads import one_blas_thread
+from tubefit.support.threads import one_blas_thread
 
 
 class ELM(Regressor):

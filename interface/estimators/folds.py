@@ -17,8 +17,8 @@ from tubefit.estimators.base import Regressor, TubeRegressor
 from tubefit.estimators.scaling import Scaled
 from tubefit.problems import Precomputed
 from tubefit.problems.arrays import Floats, Rows, as_array, blocks
-from tubefit.problems.gram import FeatureGram
-from tubefit.problems.threads import one_blas_thread
+from tubefit.problems.kernels.gram import FeatureGram
+from tubefit.support.threads import one_blas_thread
 
 PATH_PARAMETERS = ("C", "total_C", "nu", "epsilon")
 

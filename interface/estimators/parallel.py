@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed
 from joblib.parallel import ParallelBackendBase
 
-from tubefit.problems.extras import require_extra
+from tubefit.support.extras import require_extra
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

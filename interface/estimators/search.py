@@ -27,7 +27,7 @@ from tubefit.estimators.folds import (
 from tubefit.estimators.parallel import run_tasks
 from tubefit.problems import ConvergenceWarning
 from tubefit.problems.arrays import Floats, Rows, as_weights
-from tubefit.problems.extras import require_extra
+from tubefit.support.extras import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
-from tubefit.problems.extras import require_extra
-from tubefit.problems.storage import FilePath
+from tubefit.support.extras import require_extra
+from tubefit.support.storage import FilePath
 
 HOST = "https://raw.githubusercontent.com"
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, minmax_scale
 from tubefit.experiments.catalogue import CATALOGUE, Source
 from tubefit.files.table import Table, read_table
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.storage import FilePath
+from tubefit.support.storage import FilePath
 
 __all__ = ["CATALOGUE", "Dataset", "Split", "load", "sinc"]
 

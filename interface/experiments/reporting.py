@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from tubefit.problems.storage import write_atomically
+from tubefit.support.storage import write_atomically
 
 
 @dataclass

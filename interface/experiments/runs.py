@@ -17,8 +17,8 @@ from tubefit.estimators.parallel import run_tasks
 from tubefit.experiments.datasets import Dataset, Split
 from tubefit.experiments.measuring import Ledger, warm_up
 from tubefit.problems import ConvergenceWarning
-from tubefit.problems.storage import Document, read_document, write_document
-from tubefit.problems.threads import one_blas_thread
+from tubefit.support.storage import Document, read_document, write_document
+from tubefit.support.threads import one_blas_thread
 
 Row = dict[str, Any]
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]

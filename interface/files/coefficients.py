@@ -10,8 +10,9 @@ from pydantic import ConfigDict, JsonValue, TypeAdapter
 from tubefit.files.cells import listed, quoted
 from tubefit.files.columns import Table
 from tubefit.files.delimited import read_delimited
-from tubefit.problems.arrays import as_array, require_memory
-from tubefit.problems.storage import Vector, blaming
+from tubefit.problems.arrays import as_array
+from tubefit.support.memory import require_memory
+from tubefit.support.storage import Vector, blaming
 
 _SPELLINGS = {
     "coef": ("coef", "coefs", "coefficient", "coefficients", "u", "dualcoef"),

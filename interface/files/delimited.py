@@ -16,7 +16,8 @@ from tubefit.files.cells import is_word, quoted
 from tubefit.files.columns import MOST_COLUMNS, TEXT, Table, positions
 from tubefit.files.footer import SUMMARY, summary_label
 from tubefit.files.header import SAMPLE_CELLS, Record, commonest, layout, trimmed
-from tubefit.problems.arrays import Rows, require_memory
+from tubefit.problems.arrays import Rows
+from tubefit.support.memory import require_memory
 
 _SAMPLE_ROWS = 100
 

@@ -12,8 +12,9 @@ from pydantic import Field, model_validator
 from tubefit.files.cells import listed, quoted
 from tubefit.files.columns import Table
 from tubefit.files.inputs import GAP_ADVICE, Candidate, Input, Missing, Quantity
-from tubefit.problems.arrays import Floats, Rows, require_memory
-from tubefit.problems.storage import Record
+from tubefit.problems.arrays import Floats, Rows
+from tubefit.support.memory import require_memory
+from tubefit.support.storage import Record
 
 
 class Encoding(Record):

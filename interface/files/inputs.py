@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 from tubefit.files.cells import NO_LABEL, folded, listed, quoted
 from tubefit.files.columns import Kind, Table
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.storage import Record
 from tubefit.scaling import to_unit, unit_range
+from tubefit.support.storage import Record
 
 Missing = Literal["refuse", "drop", "fill"]
 MOST_CATEGORIES = 1000

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tubefit.files.columns import MOST_COLUMNS, Table
-from tubefit.problems.arrays import require_memory
+from tubefit.support.memory import require_memory
 
 # Rows that are all zeros hold only their target, and may come first.
 LIBSVM_START = re.compile(

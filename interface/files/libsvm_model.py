@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tubefit.problems import Gaussian, Kernel, Linear, Polynomial, Precomputed
-from tubefit.problems.arrays import LARGEST, require_memory
+from tubefit.problems.arrays import LARGEST
+from tubefit.support.memory import require_memory
 from tubefit.validation.support import SupportModel
 
 _MODELS = {"epsilon_svr": "epsilon-svr", "nu_svr": "nu-svr"}

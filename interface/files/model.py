@@ -11,11 +11,12 @@ from tubefit import __version__
 from tubefit.files.encoding import Encoding
 from tubefit.files.inputs import Missing
 from tubefit.files.table import Table, read_table, table_of
-from tubefit.problems import Precomputed, Predictor, RandomFeatures, storage
+from tubefit.problems import Precomputed, Predictor, RandomFeatures
 from tubefit.problems.arrays import Floats, as_array
-from tubefit.problems.display import Displayed
-from tubefit.problems.kernel_records import KernelRecord, kernel_from_record, kernel_to_record
 from tubefit.problems.kernels import FeatureKernel
+from tubefit.support import storage
+from tubefit.support.display import Displayed
+from tubefit.validation.kernel_records import KernelRecord, kernel_from_record, kernel_to_record
 
 
 class ModelFile(storage.Document):

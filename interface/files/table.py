@@ -11,7 +11,7 @@ from tubefit.files.columns import TEXT, Table, positions
 from tubefit.files.delimited import read_delimited
 from tubefit.files.libsvm_data import LIBSVM_START, read_libsvm
 from tubefit.files.text import name_of, read_text
-from tubefit.problems.storage import FilePath
+from tubefit.support.storage import FilePath
 
 __all__ = ["Table", "read_table", "table_of"]
 

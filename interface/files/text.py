@@ -7,7 +7,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from tubefit.problems.storage import FilePath, read_limited
+from tubefit.support.storage import FilePath, read_limited
 
 LARGEST_FILE = 500 * 10**6
 _BINARY = {

@@ -9,7 +9,7 @@ from tubefit.lessons.document import Document
 from tubefit.lessons.notation import to_latex
 from tubefit.lessons.prose import explanation
 from tubefit.lessons.rendering import inline, printed_rows
-from tubefit.problems.extras import require_extra
+from tubefit.support.extras import require_extra
 
 
 def lesson_page(model: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from tubefit.lessons.cases import marks, row_cases, shares
 from tubefit.problems import EpsilonWLSSVR, Precomputed, Solution
 from tubefit.problems.arrays import EPS
-from tubefit.problems.extras import require_extra
+from tubefit.support.extras import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,7 +10,7 @@ import pytest
 
 from tubefit import estimators
 from tubefit.experiments import nu_elr_protocol, runs
-from tubefit.problems.storage import read_document
+from tubefit.support.storage import read_document
 
 MODELS = ["elm", "elr", "nu-svr", "nu-elr"]
 

@@ -11,7 +11,7 @@ from samples import KERNELS, wavy
 from tubefit import load_model
 from tubefit.files.encoding import encode
 from tubefit.files.table import table_of
-from tubefit.files.training import train
+from tubefit.training.fitting import train
 
 STORED = Path(__file__).parents[1] / "stored" / "model-v1.json"
 NEW = pd.DataFrame({"size": [1.5, 4.0], "town": ["Oslo", "Bern"], "sold": ["2024-01-05"] * 2})

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from tubefit.problems.storage import write_atomically
+from tubefit.support.storage import write_atomically
 
 
 def write(path, content=b"new"):

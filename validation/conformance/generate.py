@@ -18,7 +18,7 @@ from tubefit.problems import (
     RandomFeatures,
 )
 from tubefit.problems.arrays import Floats
-from tubefit.problems.storage import write_atomically
+from tubefit.support.storage import write_atomically
 from tubefit.validation.case import Case, make_case
 from tubefit.validation.case_format import CaseDocument
 from tubefit.validation.conformance.protocol import Reply, Request

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tubefit.problems import Problem
-from tubefit.problems.storage import Document, Record, Vector, blaming
+from tubefit.support.storage import Document, Record, Vector, blaming
 from tubefit.validation.answer import named_parts
 from tubefit.validation.case import Case
 from tubefit.validation.case_format import ProblemRecord

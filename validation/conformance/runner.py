@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import SkipTest
 
 from tubefit.problems.arrays import as_number
-from tubefit.problems.storage import FilePath
+from tubefit.support.storage import FilePath
 from tubefit.validation.case import Case, load_case
 from tubefit.validation.conformance.adapters import find_solver
 from tubefit.validation.conformance.isolation import Command, Worker

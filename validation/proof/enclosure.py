@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from tubefit.problems import ConvergenceWarning, Precomputed, Problem, Solution, certify
 from tubefit.problems.arrays import EPS, Floats, as_number, as_vector
-from tubefit.problems.display import Displayed
-from tubefit.problems.extras import require_extra
 from tubefit.problems.models import require_problem
+from tubefit.support.display import Displayed
+from tubefit.support.extras import require_extra
 
 if TYPE_CHECKING:
     from tubefit.validation.proof.bounds import ExactProblem

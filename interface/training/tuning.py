@@ -12,10 +12,10 @@ from tubefit.estimators import MODELS, PathSearchCV, Scaled
 from tubefit.estimators.base import Regressor
 from tubefit.estimators.kernels import kernel_arguments
 from tubefit.files.encoding import Dataset
-from tubefit.files.training import cost_unit, default_gamma, hyperparameters_of
 from tubefit.problems import Kernel, RandomFeatures
 from tubefit.problems.arrays import Floats
 from tubefit.scaling import standardisation
+from tubefit.training.fitting import cost_unit, default_gamma, hyperparameters_of
 
 Grid = dict[str, list[float]]
 

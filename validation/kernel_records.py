@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 
 from tubefit.problems.kernels import KERNELS, Kernel
-from tubefit.problems.storage import Matrix, Record, Vector
+from tubefit.support.storage import Matrix, Record, Vector
 
 
 class LinearRecord(Record):

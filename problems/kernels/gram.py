@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tubefit.problems import loops
-from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks, require_memory
-from tubefit.problems.kernels import FeatureKernel, Gaussian, Kernel, Precomputed
-from tubefit.problems.threads import one_blas_thread
+from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks
+from tubefit.problems.kernels import loops
+from tubefit.problems.kernels.functions import FeatureKernel, Gaussian, Kernel, Precomputed
+from tubefit.support.memory import require_memory
+from tubefit.support.threads import one_blas_thread
 
 MAX_PAIRWISE_ROWS = 250_000
 SMALL_MATRIX_ROWS = 1100  # Their whole K stays in the processor's cache.
@@ -23,6 +24,9 @@ RowsOf = Callable[[Index], Floats]
 
 class Gram(ABC):
     """K for the rows of X. `norms` is the square root of its diagonal."""
+
+    features: Floats | None = None
+    """H, with K = H H', if the kernel has explicit features."""
 
     def __init__(self, kernel: Kernel, X: Floats, diagonal: Floats) -> None:
         self.kernel, self.X = kernel, X
@@ -136,7 +140,7 @@ class FeatureGram(Gram):
     kernel: FeatureKernel
 
     def __init__(self, kernel: FeatureKernel, X: Floats, H: Floats | None = None) -> None:
-        self.H = kernel.features(X) if H is None else H
+        self.features = self.H = kernel.features(X) if H is None else H
         super().__init__(kernel, X, np.vecdot(self.H, self.H))
 
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:

@@ -9,9 +9,11 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from tubefit.problems import double_double, loops
-from tubefit.problems.arrays import Floats, as_array, as_count, as_number, blocks, require_memory
-from tubefit.problems.threads import in_pieces
+from tubefit.problems import double_double
+from tubefit.problems.arrays import Floats, as_array, as_count, as_number, blocks
+from tubefit.problems.kernels import loops
+from tubefit.support.memory import require_memory
+from tubefit.support.threads import in_pieces
 
 ACTIVATIONS = ("sigmoid", "sin", "hardlim", "exp")
 MANY_INPUTS = 48  # From here on, matrix products beat the compiled Gaussian loops.

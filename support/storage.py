@@ -11,7 +11,7 @@ from typing import Annotated, Any, BinaryIO, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from tubefit.problems.arrays import require_memory
+from tubefit.support.memory import require_memory
 
 FilePath = str | os.PathLike[str]
 LARGEST_FILE = 10**9

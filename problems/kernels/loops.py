@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.problems.jit import compiled, subroutine
+from tubefit.support.jit import compiled, subroutine
 
 Recipe = tuple[NDArray[np.bool], Floats, Floats, float]
 """Which rows are missing; the points; the same by columns, above a row of scratch; and gamma."""

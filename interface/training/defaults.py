@@ -8,10 +8,10 @@ import numpy as np
 from scipy import linalg
 
 from tubefit.files.encoding import Dataset
-from tubefit.files.training import cost_unit, default_gamma, target_scaling
 from tubefit.problems import Gaussian, Kernel, Precomputed, RandomFeatures
 from tubefit.problems.arrays import EPS, Floats
-from tubefit.problems.threads import one_blas_thread
+from tubefit.support.threads import one_blas_thread
+from tubefit.training.fitting import cost_unit, default_gamma, target_scaling
 
 _ROWS = 400
 _COSTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 1e4, 1e5, 1e6)

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of regression: files, threads, memory, compiling and display."""
