@@ -19,6 +19,7 @@ from tubefit.problems.models import (
     NuELR,
     NuSVR,
     Problem,
+    Ridge,
 )
 from tubefit.problems.predictor import Predictor
 from tubefit.problems.solution import ConvergenceWarning, Solution, Step
@@ -42,6 +43,7 @@ __all__ = [
     "Predictor",
     "Problem",
     "RandomFeatures",
+    "Ridge",
     "Solution",
     "Step",
     "certify",

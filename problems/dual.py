@@ -6,7 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.support.jit import compiled
+from tubefit.support.jit import compiled, subroutine
+
+NO_SLACK = 1e200
+"""The `rate` at which a coefficient that is off its bound by any amount counts as free."""
 
 
 @dataclass
@@ -18,12 +21,17 @@ class Dual:
 
     A row's loss is `cost` times its distance from the tube, or half its square if `squared`.
     `target` is y less `shift`, which the intercept absorbs; a large offset would cost digits.
-    `extremes` are its least and greatest values.
+    `extremes` are its least and greatest values. `spread` is the size of the residuals that a
+    solver must deal with, and `usual_target` and `usual_cost` the sizes of all but a few rows.
+    Under absolute loss, wild targets inflate none of the three (see `scales`).
     """
 
     target: Floats
     shift: float
     extremes: tuple[float, float]
+    spread: float
+    usual_target: float
+    usual_cost: float
     cost: Floats
     total_cost: float
     squared: bool
@@ -32,11 +40,6 @@ class Dual:
     epsilon: float
     budget: float | None
     has_intercept: bool
-
-    @property
-    def spread(self) -> float:
-        """The size of the residuals at u = 0."""
-        return max(-self.extremes[0], self.extremes[1])
 
     @cached_property
     def share_outside(self) -> float:
@@ -56,12 +59,14 @@ class Dual:
         """The rows whose coefficient is neither zero nor at its bound."""
         return np.flatnonzero((coef != 0) & (np.abs(coef) < self.bound))
 
-    def violations(self, coef: Floats, residuals: Floats, epsilon: float) -> Floats:
-        """How steeply each row could descend alone; 0 where it obeys condition (17)."""
-        slope = residuals - self.ridge * coef
-        excess = np.where(coef == 0, np.abs(slope), np.sign(coef) * slope) - epsilon
-        growing, shrinking = excess * (np.abs(coef) < self.bound), -excess * (coef != 0)
-        return np.asarray(np.maximum(growing, shrinking))
+    def violations(
+        self, coef: Floats, residuals: Floats, epsilon: float, rate: float = NO_SLACK
+    ) -> Floats:
+        """Each row's `violation` of condition (17)."""
+        slope = residuals - self.ridge * coef if self.squared else residuals
+        found = np.empty(len(coef))
+        _fill_violations(coef, slope, self.bound, float(epsilon), rate, found)
+        return found
 
     def is_feasible(self, coef: Floats) -> bool:
         """Whether `coef` meets the constraints, up to the rounding of its own entries."""
@@ -97,6 +102,32 @@ class Dual:
                 else:
                     side *= limit / total
         return above - below
+
+
+@subroutine
+def violation(coef: float, slope: float, bound: float, epsilon: float, rate: float) -> float:
+    """By how much a row breaks condition (17), in the units of y; 0 if it obeys it.
+
+    `slope` is the row's residual less ridge * coef. Each of the row's two multipliers must be at
+    its bound if the row is beyond that edge of the tube, and 0 if it is short of it. The violation
+    is the distance from the edge, or `rate` times the multiplier's from where it must be, whichever
+    is less. So no cut-off decides which coefficients are "really" at a bound. With NO_SLACK for
+    `rate`, it is how steeply the dual descends along this row alone.
+    """
+    above, below = max(coef, 0.0), max(-coef, 0.0)
+    growing = max(
+        min(slope - epsilon, rate * (bound - above)), min(-slope - epsilon, rate * (bound - below))
+    )
+    shrinking = max(min(epsilon - slope, rate * above), min(epsilon + slope, rate * below))
+    return max(max(growing, shrinking), 0.0)
+
+
+@compiled
+def _fill_violations(
+    coef: Floats, slope: Floats, bound: Floats, epsilon: float, rate: float, found: Floats
+) -> None:
+    for i in range(len(coef)):
+        found[i] = violation(coef[i], slope[i], bound[i], epsilon, rate)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The six models: data, a kernel and hyperparameters, checked once."""
+"""The models: data, a kernel and hyperparameters, checked once."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from tubefit.problems.arrays import (
 )
 from tubefit.problems.dual import Dual
 from tubefit.problems.kernels import Gaussian, Gram, Kernel, RandomFeatures, gram_of
+from tubefit.problems.scales import target_sizes, usual_limit
 from tubefit.support.display import Displayed
 
 
@@ -95,29 +96,45 @@ class Problem(Displayed):
     def _state_dual(self, weight: Floats) -> None:
         cost = self.C * weight
         counted = cost > 0
-        targets = np.sort(self.y[counted])
+        targets, costs = np.sort(self.y[counted]), np.sort(cost[counted])
         shift = float(targets[len(targets) // 2]) if self.has_intercept else 0.0
-        extremes, total_cost = (
-            (float(targets[0]) - shift, float(targets[-1]) - shift),
-            float(cost.sum()),
-        )
-        self._require_representable(cost, max(-extremes[0], extremes[1]))
+        targets -= shift
+        extremes, total_cost = (float(targets[0]), float(targets[-1])), float(cost.sum())
+        largest = max(-extremes[0], extremes[1])
+        self._require_representable(cost, largest)
+        target, epsilon = (self.y - shift) * counted, self.epsilon or 0.0
+        pull = float(costs[len(costs) // 2]) * self.gram.largest
+        usual_target, spread = target_sizes(np.sort(abs(targets)), epsilon, pull)
+        if spread < largest and self._follows(target, cost, beyond=spread):
+            spread = largest
         ridge = np.zeros(len(cost))
         if self.squared_loss:
             np.divide(1.0, cost, out=ridge, where=counted)
         self.dual = Dual(
-            target=(self.y - shift) * counted,
+            target=target,
             shift=shift,
             extremes=extremes,
+            spread=spread,
+            usual_target=usual_target,
+            usual_cost=min(float(costs[-1]), usual_limit(costs)),
             cost=cost,
             total_cost=total_cost,
             squared=self.squared_loss,
             bound=np.where(counted, np.inf, 0.0) if self.squared_loss else cost,
             ridge=ridge,
-            epsilon=self.epsilon or 0.0,
+            epsilon=epsilon,
             budget=None if self.nu is None else self.nu * total_cost,
             has_intercept=self.has_intercept,
         )
+
+    def _follows(self, target: Floats, cost: Floats, beyond: float) -> bool:
+        """Whether the targets `beyond` this size drag the fit or the tube out to them."""
+        if self.squared_loss:
+            return True
+        above, below = cost[target > beyond].sum(), cost[target < -beyond].sum()
+        if self.has_intercept:
+            return bool(2 * max(above, below) >= (self.nu or 1.0) * cost.sum())
+        return self.nu is not None and bool(above + below >= self.nu * cost.sum())
 
     def _require_representable(self, cost: Floats, spread: float) -> None:
         largest = float(cost.max())
@@ -260,6 +277,30 @@ class EpsilonWLSSVR(_FixedTube):
         return super().hyperparameters | {"weights": self.weights}
 
 
+class Ridge(_FixedTube):
+    """min 1/2 |w|^2 + C/2 sum ((|r_i| - epsilon)+)^2, with no intercept.
+
+    At the default epsilon of 0 it is ridge regression with alpha = 1 / C, and on an ELM kernel the
+    regularised ELM.
+    """
+
+    name = "ridge"
+    has_intercept = False
+    squared_loss = True
+
+    def __init__(
+        self,
+        X: ArrayLike | Gram,
+        y: ArrayLike,
+        *,
+        kernel: Kernel | None = None,
+        C: float = 1.0,
+        epsilon: float = 0.0,
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(X, y, kernel=kernel, C=C, epsilon=epsilon, sample_weight=sample_weight)
+
+
 def require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
         raise TypeError(
@@ -268,5 +309,6 @@ def require_problem(problem: object) -> None:
 
 
 MODELS: dict[str, type[Problem]] = {
-    model.name: model for model in (ELR, NuELR, EpsilonSVR, NuSVR, EpsilonLSSVR, EpsilonWLSSVR)
+    model.name: model
+    for model in (ELR, NuELR, EpsilonSVR, NuSVR, EpsilonLSSVR, EpsilonWLSSVR, Ridge)
 }

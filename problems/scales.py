@@ -1,0 +1,37 @@
+"""The sizes of a problem's targets and costs, measured so that a few wild rows cannot inflate them.
+
+Under absolute loss a row outside the tube pulls with its cost however far out it is, so a fill
+value such as 9.96921e36 says nothing about the size of the solution.
+"""
+
+import numpy as np
+
+from tubefit.problems.arrays import Floats
+
+# Up to a tenth of the values may be wild. Four times the ninth decile of a normal sample's sizes is
+# 6.6 standard deviations, so light-tailed data have no wild values.
+_USUAL_SHARE, _HEADROOM = 0.9, 4.0
+# However many they are, targets are wild if they are this many times further out than both the
+# median target and what one row's pull can move the fit.
+_OUT_OF_REACH = 1e3
+
+
+def usual_limit(sizes: Floats) -> float:
+    """The size beyond which one of these sorted `sizes` is wild."""
+    return _HEADROOM * float(sizes[int(_USUAL_SHARE * (len(sizes) - 1))])
+
+
+def target_sizes(sizes: Floats, epsilon: float, pull: float) -> tuple[float, float]:
+    """The usual size of the targets, and the size that the fit is likely to have.
+
+    `sizes` is |target|, sorted, and `pull` is how far one row at its bound moves its own fitted
+    value. The two results differ for a narrow peak on a flat base: its few rows are not usual, but
+    the fit can follow them.
+    """
+    largest = float(sizes[-1])
+    far = _OUT_OF_REACH * (float(sizes[(len(sizes) - 1) // 2]) + epsilon + pull)
+    first, end = np.searchsorted(sizes, (0.0, far), side="right")
+    if first == end:
+        return (min(largest, far or largest),) * 2
+    usual = min(largest, max(usual_limit(sizes[first:end]), _HEADROOM * epsilon))
+    return usual, max(usual, min(float(sizes[end - 1]), pull) / _OUT_OF_REACH)
