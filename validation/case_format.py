@@ -26,7 +26,9 @@ DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]{1,60}(\.[0-9]{1,60})?(E[+-
 class ProblemRecord(Record):
     """The problem exactly as solved. A model has either epsilon or nu; the other is null."""
 
-    model: Literal["elr", "nu-elr", "epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr"]
+    model: Literal[
+        "elr", "nu-elr", "epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr", "ridge"
+    ]
     kernel: KernelRecord
     C: float = Field(description="The cost per sample, as in LIBSVM.")
     epsilon: float | None

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from tubefit.problems.kernels import KERNELS, Kernel
 from tubefit.support.storage import Matrix, Record, Vector
@@ -50,16 +50,30 @@ KernelRecord = Annotated[
     LinearRecord | GaussianRecord | PolynomialRecord | RandomFeaturesRecord | PrecomputedRecord,
     Field(discriminator="name"),
 ]
+_RECORDS: dict[str, type[KernelRecord]] = {
+    "linear": LinearRecord,
+    "gaussian": GaussianRecord,
+    "polynomial": PolynomialRecord,
+    "elm": RandomFeaturesRecord,
+    "precomputed": PrecomputedRecord,
+}
+
+
+def is_storable(kernel: Kernel) -> bool:
+    """Whether a file can state the kernel, as it cannot a user's own function."""
+    return kernel.name in _RECORDS
 
 
 def kernel_to_record(kernel: Kernel) -> KernelRecord:
     """The JSON form of a bound kernel, such as `Problem.kernel`: hidden weights, never a seed."""
-    fields = {
-        key: np.asarray(value).tolist()
-        for key, value in vars(kernel).items()
-        if key not in ("n_hidden", "seed")
-    }
-    return TypeAdapter(KernelRecord).validate_python({"name": kernel.name, **fields})
+    if not is_storable(kernel):
+        raise ValueError(
+            "a kernel that is a Python function cannot be stored; "
+            "give its matrix with the precomputed kernel"
+        )
+    record = _RECORDS[kernel.name]
+    fields = {key: np.asarray(getattr(kernel, key)).tolist() for key in record.model_fields}
+    return record(**fields)
 
 
 def kernel_from_record(record: KernelRecord) -> Kernel:
