@@ -1,15 +1,16 @@
 """What stored files share: atomic writing, limited reading and versioned JSON."""
 
 import errno
+import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, TypeVar
+from typing import Annotated, Any, BinaryIO, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
 from tubefit.support.memory import require_memory
 
@@ -80,6 +81,46 @@ class Record(BaseModel):
 
 Vector = Annotated[list[float], Field(fail_fast=True)]
 Matrix = Annotated[list[Vector], Field(fail_fast=True)]
+_Index = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class SparseMatrix(Record):
+    """Compressed rows: row i has data[k] in column indices[k], for indptr[i] <= k < indptr[i+1]."""
+
+    shape: Annotated[list[_Index], Field(min_length=2, max_length=2)]
+    indptr: Annotated[list[_Index], Field(fail_fast=True)]
+    indices: Annotated[list[_Index], Field(fail_fast=True)]
+    data: Vector
+
+
+StoredMatrix = Annotated[
+    Annotated[Matrix, Tag("dense")] | Annotated[SparseMatrix, Tag("sparse")],
+    Discriminator(lambda value: "sparse" if isinstance(value, dict | SparseMatrix) else "dense"),
+]
+
+
+def matrix_to_record(matrix: Any) -> Matrix | SparseMatrix:
+    if not hasattr(matrix, "tocsr"):
+        return list(matrix.tolist())
+    rows = matrix.tocsr(copy=True)
+    rows.sum_duplicates()
+    parts = {name: getattr(rows, name).tolist() for name in ("indptr", "indices", "data")}
+    return SparseMatrix(shape=list(map(int, rows.shape)), **parts)
+
+
+def matrix_from_record(record: Matrix | SparseMatrix) -> Any:
+    """The list of rows itself, or a csr_array whose indices are known to be sound."""
+    if not isinstance(record, SparseMatrix):
+        return record
+    from scipy.sparse import csr_array
+
+    if record.indptr != sorted(record.indptr) or record.indptr[-1:] != [len(record.data)]:
+        raise ValueError("indptr must rise to the number of entries in data")
+    matrix = csr_array((record.data, record.indices, record.indptr), tuple(record.shape), float)
+    matrix.check_format(full_check=True)
+    if not matrix.has_canonical_format:
+        raise ValueError("the indices of each sparse row must rise")
+    return matrix
 
 
 class Document(Record):
@@ -87,6 +128,8 @@ class Document(Record):
 
     format: str
     version: int
+    migrations: ClassVar[dict[int, Callable[[dict[str, Any]], dict[str, Any]]]] = {}
+    """For each older version, a function from its JSON object to that of the next version."""
 
 
 class _Label(BaseModel):
@@ -106,7 +149,7 @@ def write_document(path: FilePath, document: Document) -> None:
 def read_document(path: FilePath, schema: type[Stored]) -> Stored:
     """The file as a `schema`, or a ValueError that says whether it is foreign, newer or damaged.
 
-    Build objects from the result inside `with blaming(path):`.
+    An older version is migrated. Build objects from the result inside `with blaming(path):`.
     """
     name, version = (schema.model_fields[key].default for key in ("format", "version"))
     with Path(path).open("rb") as file:
@@ -125,8 +168,11 @@ def read_document(path: FilePath, schema: type[Stored]) -> Stored:
             "it was written by a newer tubefit"
         )
     with blaming(path):
-        if label.version != version:
+        if type(label.version) is not int or label.version not in (version, *schema.migrations):
             raise ValueError(f"version is {label.version!r:.40}")
+        for older in range(label.version, version):
+            migrated = schema.migrations[older](json.loads(content))
+            content = json.dumps(migrated | {"version": older + 1}).encode()
         return schema.model_validate_json(content)
 
 

@@ -1,11 +1,22 @@
-"""Atomic writing."""
+"""Atomic writing, older versions and sparse matrices."""
 
+import json
 import os
 import stat
+from typing import ClassVar
 
 import pytest
+from scipy.sparse import csr_array
 
-from tubefit.support.storage import write_atomically
+from tubefit.support.storage import (
+    Document,
+    StoredMatrix,
+    blaming,
+    matrix_from_record,
+    matrix_to_record,
+    read_document,
+    write_atomically,
+)
 
 
 def write(path, content=b"new"):
@@ -47,3 +58,43 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 def test_an_error_names_the_file_that_was_asked_for(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"cannot write .*nowhere/file: No such"):
         write(tmp_path / "nowhere" / "file")
+
+
+class Third(Document):
+    format: str = "sample"
+    version: int = 3
+    migrations: ClassVar = {1: lambda old: {"format": "sample", "X": [old["row"]]}, 2: dict}
+    X: StoredMatrix
+
+
+def read(tmp_path, **fields):
+    (tmp_path / "file").write_text(json.dumps({"format": "sample", "version": 3} | fields))
+    with blaming("it"):
+        return matrix_from_record(read_document(tmp_path / "file", Third).X)
+
+
+def test_older_versions_are_migrated_step_by_step(tmp_path):
+    assert read(tmp_path, version=1, row=[0.1]) == read(tmp_path, version=2, X=[[0.1]]) == [[0.1]]
+    for version in (0, True, 1.0, [1]):
+        with pytest.raises(ValueError, match="damaged: version"):
+            read(tmp_path, version=version, row=[0.1])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"indices": [0, 3]},
+        {"indices": [2, 2]},
+        {"indices": [-1, 0]},
+        {"indptr": [0, 9, 2]},
+        {"indptr": [0, 1, 1]},
+        {"shape": [3, 3]},
+        {"data": [1.0]},
+    ],
+)
+def test_a_sparse_matrix_reads_back_unless_its_indices_are_unsound(tmp_path, change):
+    rows = [[0.1, 0, 2], [0, 0, 0]]
+    record = matrix_to_record(csr_array(rows)).model_dump()
+    assert read(tmp_path, X=record).toarray().tolist() == rows
+    with pytest.raises(ValueError, match="damaged"):
+        read(tmp_path, X=record | change)
