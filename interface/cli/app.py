@@ -1,12 +1,15 @@
 """The `tubefit` command. Exit status: 0 success, 1 a failed verdict, 2 bad input."""
 
+import io
 import os
 import sys
 import warnings
+from collections import Counter
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from tubefit import __version__
 
@@ -22,6 +25,19 @@ COMMANDS = (
     "reproduce",
     "explain",
 )
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, count in Counter(given).items():
+            # A plain flag has no value, and saying it twice changes nothing.
+            if count > 1 and not option.multiple and (option.secondary_opts or not option.is_flag):
+                name = "/".join([option.opts[0], *option.secondary_opts])
+                raise ValueError(f"{name} takes one value, but was given {count}")
+        return super().parse_args(ctx, args)
 
 
 def _options(
@@ -43,7 +59,7 @@ def build(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
         rich_markup_mode=None,  # Rich's help screen takes longer to import than NumPy.
     )
     for name in commands:
-        app.command()(getattr(import_module(f"tubefit.cli.{name}"), name))
+        app.command(cls=_Command)(getattr(import_module(f"tubefit.cli.{name}"), name))
     return app
 
 
@@ -55,6 +71,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, turning bad input into one line and exit status 2."""
     arguments = sys.argv[1:] if arguments is None else arguments
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As on stderr: a name that the console's encoding lacks must not fail the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from tubefit.cli.data_options import FileOptions
 from tubefit.cli.options import DataFile, grouped
-from tubefit.cli.output import note, require_safe_outputs
+from tubefit.cli.output import note, require_format, require_safe_outputs
 
 
 @grouped
@@ -30,6 +30,7 @@ def predict(
     from tubefit.support.storage import write_atomically
 
     require_safe_outputs([output], [model, file])
+    require_format(output, "-o", ".csv", ".tsv")  # With one column, they are the same.
     fitted, table = load_model(model), reading.read(file)
     values = fitted.predict(table, missing=reading.missing)
     note(*table.notes)
