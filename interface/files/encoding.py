@@ -38,6 +38,11 @@ class Encoding(Record):
         return sum(each.width for each in self.inputs)
 
     @property
+    def names(self) -> list[str]:
+        """The columns that the inputs come from."""
+        return [each.name for each in self.inputs]
+
+    @property
     def spans(self) -> list[slice]:
         """The columns of X that each input takes."""
         edges = accumulate((each.width for each in self.inputs), initial=0)
