@@ -1,7 +1,7 @@
 """scikit-learn estimators for every model, and a fast cross-validated search over them."""
 
 from tubefit.estimators.base import Regressor
-from tubefit.estimators.elm import ELM, ELR, NuELR
+from tubefit.estimators.elm import ELM, ELR, NuELR, Ridge
 from tubefit.estimators.least_squares import (
     LSSVR,
     PLSSVR,
@@ -18,6 +18,7 @@ MODELS: dict[str, type[Regressor]] = {
     "elm": ELM,
     "elr": ELR,
     "nu-elr": NuELR,
+    "ridge": Ridge,
     "epsilon-svr": SVR,
     "nu-svr": NuSVR,
     "lssvr": LSSVR,
@@ -42,5 +43,6 @@ __all__ = [
     "NuELR",
     "NuSVR",
     "PathSearchCV",
+    "Ridge",
     "Scaled",
 ]

@@ -13,6 +13,7 @@ from tubefit import solvers
 from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from, sparse_function
 from tubefit.problems import Kernel, Linear, Precomputed, Predictor, Problem, Solution
 from tubefit.problems.arrays import Floats, as_count, as_number
+from tubefit.scaling import Relative
 from tubefit.support.memory import require_memory
 
 
@@ -33,7 +34,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _in_units_of(self, unit: float) -> Self:
         """This estimator, changed to suit a target that has been divided by `unit`."""
         if hasattr(self, "epsilon"):
-            self.epsilon: float = as_number("epsilon", self.epsilon, closed=True) / unit
+            given = self.epsilon(unit) if isinstance(self.epsilon, Relative) else self.epsilon
+            self.epsilon: float = as_number("epsilon", given, closed=True) / unit
         return self
 
     def _inputs(self, X: Any) -> Any:

@@ -1,5 +1,6 @@
 """The ELM family: a random hidden layer, and no intercept."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,12 @@ from scipy import linalg
 from tubefit import problems
 from tubefit.estimators.base import Regressor, TubeRegressor
 from tubefit.estimators.kernels import KernelArgument, hidden_layer_from
-from tubefit.problems.arrays import EPS, as_array, as_vector, as_weights
+from tubefit.problems.arrays import EPS, Floats, as_array, as_vector, as_weights
+from tubefit.scaling import DEFAULT_EPSILON
+from tubefit.support.memory import require_memory
 from tubefit.support.threads import one_blas_thread
+
+_BLOCK = 2048  # Rows factorised at a time. Ctrl-C is heard between blocks, and H is never whole.
 
 
 class ELM(Regressor):
@@ -36,19 +41,44 @@ class ELM(Regressor):
         X = as_array("X", X, ndim=2)
         weights = as_weights("sample_weight", sample_weight, len(X))
         kernel = hidden_layer_from(vars(self)).bind(X, weights)
+        y, root = as_vector("y", y, len(weights)), np.sqrt(weights)
+        width = kernel.n_hidden + 1
+        held = min(len(y), _BLOCK + width)
+        require_memory(32 * held * width, f"least squares on {kernel.n_hidden:,} hidden nodes")
+
+        def system() -> Iterator[Floats]:
+            """The weighted rows of [H, y], a block at a time."""
+            for start in range(0, len(y), _BLOCK):
+                rows = slice(start, start + _BLOCK)
+                yield root[rows, None] * np.column_stack([kernel.features(X[rows]), y[rows]])
+
         with one_blas_thread:
-            H, target = kernel.features(X), np.sqrt(weights) * as_vector("y", y, len(X))
-            H *= np.sqrt(weights)[:, None]
-            # An SVD of H itself: H'H would square its condition number. The cut-off ignores the
-            # number of rows, so that repeating one and weighting it give the same rank.
-            cutoff = EPS * max(kernel.n_hidden, 64)
-            w, _, self.rank_, singular = linalg.lstsq(H, target, cutoff, check_finite=False)
-            residuals = target - H @ w
-            slope, size = linalg.norm(residuals @ H), singular[0] * linalg.norm(target)
-        self.stationarity_ = float(slope / size) if size else 0.0
-        self.objective_, self.flatness_ = float(residuals @ residuals) / 2, float(linalg.norm(w))
+            w, self.rank_, norm = _least_squares(system())
+            slope, squares = np.zeros(len(w)), 0.0  # From the data, not from the factorisation.
+            for block in system():
+                residuals = block[:, -1] - block[:, :-1] @ w
+                slope += residuals @ block[:, :-1]
+                squares += residuals @ residuals
+        size = norm * linalg.norm(root * y)
+        self.stationarity_ = float(linalg.norm(slope) / size) if size else 0.0
+        self.objective_, self.flatness_ = float(squares) / 2, float(linalg.norm(w))
         self.predictor_ = problems.Predictor(kernel, X.shape[1], w, 0.0)
         return self
+
+
+def _least_squares(system: Iterator[Floats]) -> tuple[Floats, int, float]:
+    """The shortest w that minimises |y - H w|, and H's rank and norm, from blocks of [H, y].
+
+    The R of a QR factorisation has the same solution and singular values as the rows that it
+    replaces. H'H would square the condition number.
+    """
+    reduced = next(system)
+    for block in system:
+        reduced = np.linalg.qr(np.vstack([reduced, block]), mode="r")
+    H, y = reduced[:, :-1], reduced[:, -1]
+    # The cut-off ignores the number of rows, so that repeating one and weighting it give one rank.
+    w, _, rank, singular = linalg.lstsq(H, y, EPS * max(H.shape[1], 64), check_finite=False)
+    return w, rank, singular[0]
 
 
 class ELR(TubeRegressor):
@@ -60,7 +90,35 @@ class ELR(TubeRegressor):
         self,
         *,
         C: float = 1.0,
-        epsilon: float = 0.1,
+        epsilon: float = DEFAULT_EPSILON,
+        tol: float = 1e-9,
+        max_iter: int = -1,
+        n_hidden: int = 1000,
+        activation: str = "sigmoid",
+        random_state: Any = 0,
+        kernel: KernelArgument = "elm",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+    ) -> None:
+        self.C, self.epsilon, self.tol, self.max_iter = C, epsilon, tol, max_iter
+        self.n_hidden, self.activation, self.random_state = n_hidden, activation, random_state
+        self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+
+
+class Ridge(TubeRegressor):
+    """Kernel ridge regression, with no intercept: on the ELM kernel, the regularised ELM.
+
+    An error r costs `C` r^2 / 2, so `C` is 1 / alpha of scikit-learn's KernelRidge.
+    """
+
+    _model = problems.Ridge
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.0,
         tol: float = 1e-9,
         max_iter: int = -1,
         n_hidden: int = 1000,

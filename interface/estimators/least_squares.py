@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from tubefit.estimators.base import TubeRegressor
 from tubefit.estimators.kernels import KernelArgument
 from tubefit.problems import Problem, Solution, models
+from tubefit.scaling import DEFAULT_EPSILON
 from tubefit.solvers.pruning import Pruning, prune
 from tubefit.solvers.reweighting import refit, reweight
 
@@ -54,7 +55,7 @@ class EpsilonLSSVR(_LeastSquares):
         self,
         *,
         C: float = 1.0,
-        epsilon: float = 0.1,
+        epsilon: float = DEFAULT_EPSILON,
         tol: float = 1e-9,
         max_iter: int = -1,
         kernel: KernelArgument = "rbf",

@@ -15,8 +15,9 @@ from tubefit.scaling import standardisation, to_unit, unit_range
 class Scaled(Regressor):
     """Fits `estimator` to inputs in [0, 1] and a standardised target.
 
-    Predictions and the estimator's `epsilon` are in the target's own units. The fitted
-    `estimator_` works in the scaled ones: its target is (y - `offset_`) / `scale_`.
+    Predictions and an `epsilon` that is given are in the target's own units; the default `epsilon`
+    is a tenth of its standard deviation. The fitted `estimator_` works in the scaled units: its
+    target is (y - `offset_`) / `scale_`.
     """
 
     _fitted = "estimator_"

@@ -3,6 +3,7 @@
 from tubefit import problems
 from tubefit.estimators.base import TubeRegressor
 from tubefit.estimators.kernels import KernelArgument
+from tubefit.scaling import DEFAULT_EPSILON
 
 
 class SVR(TubeRegressor):
@@ -21,7 +22,7 @@ class SVR(TubeRegressor):
         gamma: float | str = "scale",
         coef0: float = 0.0,
         C: float = 1.0,
-        epsilon: float = 0.1,
+        epsilon: float = DEFAULT_EPSILON,
         tol: float = 1e-9,
         max_iter: int = -1,
         shrinking: bool = True,

@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from samples import KERNELS, wavy
+from samples import KERNELS, toy, wavy
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -154,3 +156,23 @@ def test_concurrent_fits_give_the_same_bits():
         np.testing.assert_array_equal(list(threads.map(predictions, names)), expected)
     in_processes = dict(run_tasks(predictions, names, jobs=2))
     np.testing.assert_array_equal([in_processes[i] for i in range(len(names))], expected)
+
+
+@pytest.mark.parametrize("model", ["epsilon-svr", "elr", "epsilon-lssvr", "epsilon-wlssvr"])
+def test_the_default_epsilon_follows_the_targets_units_in_scaled(model):
+    X = toy()[0]
+    y = 1.05 + 0.03 * X[:, 0] - 0.01 * X[:, 1]
+    copied = pickle.loads(pickle.dumps(clone(Scaled(MODELS[model]()))))
+    # A squared loss at C = 1 shrinks a fit to 20 rows, whatever the tube.
+    assert copied.fit(X, y).score(X, y) > (0.89 if "lssvr" in model else 0.97)
+    assert copied.estimator_.epsilon_ == pytest.approx(0.1)
+    # The same number, once it is given, is in the target's units: this tube holds every row.
+    assert Scaled(MODELS[model](epsilon=0.1)).fit(X, y).estimator_.support_.size == 0
+    assert MODELS[model]().fit(X, y).epsilon_ == 0.1
+
+
+def test_ridge_is_kernel_ridge_regression():
+    X, y = wavy()
+    ours = estimators.Ridge(C=4, kernel="rbf", gamma=2).fit(X, y)
+    theirs = KernelRidge(alpha=1 / 4, kernel="rbf", gamma=2).fit(X, y)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-8)

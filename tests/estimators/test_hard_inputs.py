@@ -1,5 +1,7 @@
 """Small inputs on which other SVR software fails, through the estimators."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from samples import toy, wavy
@@ -136,3 +138,21 @@ def test_an_iteration_limit_is_reported_with_the_gap(model):
     assert fitted.fit_status_ == 1
     assert fitted.gap_ > 1e-9
     assert f"{fitted.gap_:.2e}" in str(caught[0].message)
+
+
+def test_elm_on_many_rows_is_least_squares_without_ever_holding_h():
+    inputs, y = wavy(40_000)
+    weights = np.arange(len(y)) % 3
+    tracemalloc.start()
+    fitted = ELM(n_hidden=50, activation="hardlim").fit(inputs, y, weights)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    H, root = fitted.predictor_.kernel.features(inputs), np.sqrt(weights)
+    w, _, rank, _ = np.linalg.lstsq(root[:, None] * H, root * y, rcond=1e-12)
+    np.testing.assert_allclose(fitted.predictor_.weights, w, atol=1e-9)
+    assert (fitted.rank_, fitted.objective_) == (
+        rank,
+        pytest.approx(weights @ (y - H @ w) ** 2 / 2),
+    )
+    assert fitted.stationarity_ < 1e-12
+    assert peak < H.nbytes / 2
