@@ -34,6 +34,8 @@ from tubefit.problems.arrays import EPS, SMALLEST, Floats, Rows
 from tubefit.problems.dual import Dual
 from tubefit.problems.models import Problem
 
+# Each step solves (22) afresh, so beyond this many rows a solve can take minutes.
+MAX_ROWS = 2000
 # Among tied rows, rounding can feign violations without end. So the allowance for it doubles after
 # this many steps a row, which is more than a whole solve usually takes.
 PATIENCE = 10
@@ -71,7 +73,7 @@ class Face:
         """Which free rows the equations of (22) leave no way to move."""
         s = self.signs[self.free]
         if self.dual.has_intercept and self.holds_budget:  # Each sign then has its own fixed sum.
-            return np.where(s > 0, sum(s > 0), sum(s < 0)) == 1
+            return np.where(s > 0, sum(s > 0) == 1, sum(s < 0) == 1)
         return np.full(len(s), len(s) == 1 and (self.dual.has_intercept or self.holds_budget))
 
 

@@ -11,8 +11,6 @@ from tubefit.validation.conformance import cases
 from tubefit.validation.conformance.results import LEVELS
 from tubefit.validation.judge import check
 
-TUBES = ["elr", "nu-elr", "epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr"]
-
 
 def moves(problem, start=None):
     return list(iterate(problem, np.zeros(problem.n_samples) if start is None else start))
@@ -39,7 +37,7 @@ def test_it_passes_every_conformance_case_from_zero_and_from_anywhere():
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("model", TUBES)
+@pytest.mark.parametrize("model", problems.MODELS)
 def test_each_record_tells_the_truth(model, kernel):
     problem = make(model, *wavy(25), kernel=KERNELS[kernel], C=3.0)
     dual, K = problem.dual, problem.gram.matrix()
@@ -93,7 +91,7 @@ def test_a_closed_tube_leaves_budget_unspent():
 
 def test_the_budget_is_let_go_when_epsilon_turns_negative():
     problem = line("nu-elr", [1, 2], [1, 2.2], C=1.5, nu=0.25)
-    first, second, third, *_, last = moves(problem, np.array([0.5, 0.0]))
+    first, _, second, third, *_, last = moves(problem, np.array([0.5, 0.0]))
     assert first.stopped_by == "budget"
     assert second.epsilon == pytest.approx(-0.2)
     assert (third.face.holds_budget, third.epsilon) == (False, 0)
@@ -106,7 +104,7 @@ def test_lssvr_is_one_linear_system():
 
 
 @pytest.mark.parametrize("wild", [1e12, 9.96921e36])
-@pytest.mark.parametrize("model", TUBES[:4])
+@pytest.mark.parametrize("model", ["elr", "nu-elr", "epsilon-svr", "nu-svr"])
 def test_a_wild_target_changes_nothing(model, wild):
     X, y = wavy()
     tame, far = (
@@ -116,7 +114,7 @@ def test_a_wild_target_changes_nothing(model, wild):
     assert far == pytest.approx(tame, abs=1e-9)
 
 
-@pytest.mark.parametrize("model", TUBES)
+@pytest.mark.parametrize("model", problems.MODELS)
 def test_it_ends_promptly_when_every_row_ties(model):
     X = np.array([[i % 5, i // 5 % 4] for i in range(100)]) / 3
     problem = make(model, X, X @ [1, -0.7], kernel=problems.Linear(), C=100, epsilon=0, nu=1)
