@@ -2,11 +2,21 @@
 
 from collections.abc import Callable
 
-from tubefit.formulations import elr, epsilon_lssvr, epsilon_svr, epsilon_wlssvr, nu_elr, nu_svr
+from tubefit.formulations import (
+    elr,
+    epsilon_lssvr,
+    epsilon_svr,
+    epsilon_wlssvr,
+    nu_elr,
+    nu_svr,
+    ridge,
+)
 from tubefit.formulations.declaration import Declaration
 from tubefit.formulations.symbols import Symbols
 from tubefit.problems import Problem
 from tubefit.problems.models import require_problem
+
+Formulation = Callable[[Symbols], Declaration]
 
 FORMS = ("primal", "dual")
 
@@ -17,17 +27,18 @@ _MODULES = {
     "nu-svr": nu_svr,
     "epsilon-lssvr": epsilon_lssvr,
     "epsilon-wlssvr": epsilon_wlssvr,
+    "ridge": ridge,
 }
 
 
-def formulation(problem: Problem, form: str) -> Callable[[Symbols], Declaration]:
+def formulation(problem: Problem, form: str) -> Formulation:
     """The function that declares this form of the problem's model."""
     require_problem(problem)
     if form not in FORMS:
         raise ValueError(f"form must be one of {FORMS}, got {form!r}")
     if problem.name not in _MODULES:
         raise ValueError(f"there is no CVXPY declaration of {problem.name}")
-    function: Callable[[Symbols], Declaration] = getattr(_MODULES[problem.name], form)
+    function: Formulation = getattr(_MODULES[problem.name], form)
     return function
 
 
