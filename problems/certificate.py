@@ -1,73 +1,75 @@
-"""The duality gap of a model, which bounds how far its objective is from the optimum.
+"""What "optimal" means: a small duality gap, and condition (17).
 
-For any model (w, b, epsilon) with residuals r, and any feasible u with weights w_u,
-
-    primal + dual = 1/2 |w - w_u|^2 + epsilon (budget - |u|_1) + sum_i term_i(r_i, u_i),
-
-where each term is non-negative, and zero exactly when row i obeys the KKT condition (17). Summing
-the terms avoids subtracting two nearly equal objectives.
-
-A small relative gap is not enough. Under absolute loss, one wild target adds a huge constant to the
-objective, beside which any model's gap is small. So condition (17) is also measured on a scale that
-such targets cannot inflate, summed over the rows (`trimmed_gap`) and at its worst (`violation`).
+The gap bounds how far a model's objective is from the optimum, but a small relative gap is not
+enough. Under absolute loss, one wild target adds a huge constant to the objective, beside which any
+model's gap is small. So condition (17) is also measured on a scale that such targets cannot
+inflate: summed over the rows (`trimmed_gap`), and at the worst row (`violation`).
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems import extended
+from tubefit.problems.arrays import EPS, Floats, as_array
+from tubefit.problems.double_double import SUM_ERROR, DoubleDouble, product
 from tubefit.problems.dual import NO_SLACK, Dual, sums
 from tubefit.problems.kernels import Gram
-from tubefit.problems.kernels.gram import SMALL_MATRIX_ROWS
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
-from tubefit.support.jit import compiled_sums, subroutine
+from tubefit.problems.pairing import nearest_dual_point
+from tubefit.problems.terms import sum_terms
 
-# A model and a target that are each within one unit of the centre are at most two units apart.
+# A fit and a target that are each within one unit of the centre are at most two units apart.
 _TRIM_AT = 2.0
-# A row's term is at least violation^2 in units of target times coefficient, and the objective is at
-# most this many of those units a row. So a gap of tol allows violation^2 <= tol * rows * this.
-_UNITS_PER_ROW = 4.0
+# In units of target times coefficient, a row's term is at least its violation squared, and the
+# objective is at most this much a row. So a gap of tol allows violation^2 <= tol * rows * this.
+_OBJECTIVE_PER_ROW = 4.0
 
 
 @dataclass(slots=True)
 class Certificate:
-    """lower <= optimum <= upper, where `upper` is the model's primal objective.
-
-    `gap` is (upper - lower) / `scale`, with every residual moved by its rounding error in the
-    direction that widens it; `least_gap` moves them the other way. `scale` is `upper`, unless the
-    optimum is zero. `blur` is the relative rounding error that both bounds share, and that their
-    difference is free of. `feasible` is the dual point behind `lower`, and `terms` each row's
-    share of upper - lower.
-
-    `trimmed_gap` is the gap once every row that is far outside the tube is moved in, to a distance
-    of twice the usual target. That changes no solution under absolute loss. With no such row, or
-    under squared loss, it is `gap`. `violation` is the worst row's violation of condition (17)
-    beyond rounding, as a share of the usual target or of the usual coefficient, whichever is less.
-    `least_shortfall` is to `shortfall` as `least_gap` is to `gap`.
-    """
+    """lower <= optimum <= upper, where `upper` is the model's primal objective."""
 
     upper: float
     lower: float
+    scale: float
+    """What the gap is relative to: `upper`, unless the optimum is zero."""
     gap: float
+    """(upper - lower) / scale, with each residual moved by its rounding error so as to widen it."""
     least_gap: float
+    """The same, with the residuals moved the other way."""
     trimmed_gap: float
+    """The gap once every row that is far outside the tube is moved in, which changes no solution.
+    With no such row, or under squared loss, it is `gap`."""
     violation: float
+    """The largest of `violations`."""
     shortfall: float
     """The least tolerance that the model meets: the worst of the gaps and of condition (17)."""
     least_shortfall: float
-    scale: float
+    """The same, with the benefit of every rounding error."""
     blur: float
+    """The relative rounding error that both bounds share, and that their difference is free of."""
     intercept: float
     epsilon: float
     flatness: float
     residuals: Floats
     terms: Floats
+    """Each row's share of upper - lower."""
+    violations: Floats
+    """By how much each row breaks condition (17), beyond rounding: its residual's error in `unit`s,
+    or its coefficient's in `coef_unit`s, whichever is less."""
+    unit: float
+    coef_unit: float
     feasible: Floats
+    """The dual point behind `lower`."""
+    w: Floats | None = None
+    """The model's weights, if it was given by them and not as H' coef."""
 
     def meets(self, tol: float) -> bool:
-        """What "optimal" means: a gap of at most `tol`, and condition (17) to match."""
+        """Whether the model is optimal: a gap of at most `tol`, and condition (17) to match."""
         return self.shortfall <= tol
 
 
@@ -77,177 +79,240 @@ def certify(
     intercept: float | None = None,
     epsilon: float | None = None,
     *,
+    w: ArrayLike | None = None,
     tol: float = 1e-9,
     gram: Gram | None = None,
 ) -> Certificate:
     """Bound the optimum from the data, for the model as given; what is None is recovered.
 
-    Where rounding hides which side of `tol` the gap is on, hides its size, or blurs the bounds by
-    more than `tol`, the sums are redone in long doubles. If the blur is still more than `tol`, the
-    bounds are widened by it; the gap, which is free of it, is not. `gram` may offer stored entries.
+    With `w`, the model is h(x) . w + intercept, and `coef` serves only for the lower bound.
+    Where rounding hides which side of `tol` the model is on, hides its gap's size, or blurs the
+    bounds by more than `tol`, the sums are redone in double-doubles. If the blur is still more than
+    `tol`, the bounds are widened by it. `gram` may offer stored entries.
     """
-    gram = problem.gram if gram is None else gram
     feasible = coef if problem.dual.is_feasible(coef) else problem.dual.repair(coef)
-    distance = 0.0
-    if feasible is not coef:
-        change = coef - feasible
-        moved, error = gram.measure(change)
-        distance = max(float(change @ moved), 0.0) + float(np.linalg.norm(change * error))
-
-    def certificate(fitted: Floats, error: Floats) -> Certificate:
-        return certificate_from(
-            problem, coef, fitted, error, intercept, epsilon, feasible=feasible, distance=distance
-        )
-
-    fitted, error = gram.measure(coef)
-    found = certificate(fitted, error)
-    passes = found.meets(tol) and found.blur <= tol
-    if not (passes or found.least_shortfall > max(tol, found.shortfall / 2)):
-        found = certificate(*_in_long_doubles(gram, coef, fitted, error, found))
+    if w is None:
+        gram = problem.gram if gram is None else gram
+        found = _of_coef(problem, gram, coef, feasible, (intercept, epsilon), tol)
+    else:
+        found = _of_weights(problem, _as_weights(problem, w), feasible, (intercept, epsilon), tol)
     if found.blur > tol:
         found.lower -= found.blur * found.scale
         found.upper += found.blur * found.scale
     return found
 
 
-def _in_long_doubles(
-    gram: Gram, coef: Floats, fitted: Floats, error: Floats, found: Certificate
-) -> tuple[Floats, Floats]:
-    """K coef and its error again. Rows well inside the tube add nothing, so they may stay as is."""
+_Given = tuple[float | None, float | None]
+
+
+def _is_decided(found: Certificate, tol: float) -> bool:
+    passes = found.meets(tol) and found.blur <= tol
+    return passes or found.least_shortfall > max(tol, found.shortfall / 2)
+
+
+def _of_coef(
+    problem: Problem, gram: Gram, coef: Floats, feasible: Floats, offsets: _Given, tol: float
+) -> Certificate:
+    distance = 0.0
+    if feasible is not coef:
+        change = coef - feasible
+        moved, error = gram.measure(change)
+        distance = max(float(change @ moved), 0.0) + float(np.linalg.norm(change * error))
+    certificate = partial(certificate_from, problem, coef, feasible=feasible, distance=distance)
+    fitted, error = gram.measure(coef)
+    found = certificate(fitted, error, *offsets)
+    if _is_decided(found, tol):
+        return found
+    # Rows well inside the tube add nothing, so they may stay as they are.
     rows = np.flatnonzero((coef != 0) | (abs(found.residuals) + 100 * error >= found.epsilon))
-    if len(coef) <= SMALL_MATRIX_ROWS or not 0 < len(rows) < len(coef) / 2:
-        return gram.measure(coef, extended=True)
-    fitted, error = fitted.astype(np.longdouble), error.copy()
-    fitted[rows], error[rows] = gram.subset(rows).measure(coef[rows], extended=True)
-    return fitted, error
+    precise, error = DoubleDouble.of(fitted.copy()), error.copy()
+    sharper, sharper_error = extended.measure(problem.gram, coef, rows)
+    better = sharper_error < error[rows]
+    precise[rows[better]], error[rows[better]] = sharper[better], sharper_error[better]
+    return certificate(precise, error, *offsets)
+
+
+def _as_weights(problem: Problem, w: ArrayLike) -> Floats:
+    H, weights = problem.gram.features, as_array("w", w, ndim=1)
+    if H is None:
+        raise ValueError(f"w needs a linear or ELM kernel, not a {problem.kernel.name} one")
+    if len(weights) != H.shape[1]:
+        raise ValueError(f"w has {len(weights)} entries, but there are {H.shape[1]} features")
+    return weights
+
+
+def _of_weights(
+    problem: Problem, w: Floats, feasible: Floats, offsets: _Given, tol: float
+) -> Certificate:
+    gram, squared_norm = problem.gram, float(w @ w)
+    assert gram.features is not None
+    certificate = partial(certificate_from, problem, feasible, squared_norm=squared_norm)
+    own, own_error = gram.output_weights(feasible)
+    distance = float(np.linalg.norm(w - own) + np.linalg.norm(own_error)) ** 2
+    error = EPS * (1 + gram.rounding) * squared_norm**0.5 * gram.norms
+    found = certificate(gram.features @ w, error, *offsets, distance=distance, least_distance=0.0)
+    if not _is_decided(found, tol):
+        nearest, distance = nearest_dual_point(problem, feasible, w, tol * found.scale)
+        fitted, error = extended.apply_weights(gram, w)
+        found = certificate(fitted, error, *offsets, feasible=nearest, distance=distance)
+    found.w = w
+    return found
 
 
 def certificate_from(
     problem: Problem,
     coef: Floats,
-    fitted: Floats,
+    fitted: Floats | DoubleDouble,
     error: Floats,
     intercept: float | None = None,
     epsilon: float | None = None,
     *,
     feasible: Floats | None = None,
     distance: float = 0.0,
+    least_distance: float | None = None,
+    squared_norm: float | None = None,
 ) -> Certificate:
-    """The certificate of `coef`, given `fitted` = K coef to within `error`.
+    """The certificate of a model w, given `fitted` = H w to within `error`.
 
-    Unless `coef` is feasible, `feasible` is a point that is, at squared `distance` |w - w_u|^2.
+    w is H' coef, unless its `squared_norm` is given. The lower bound is that of `feasible`, by
+    default `coef`, whose own weights w_u are at squared `distance` |w - w_u|^2 at most.
     """
-    dual = problem.dual
+    dual, n = problem.dual, len(coef)
     feasible = coef if feasible is None else feasible
-    errors = (problem.y.astype(fitted.dtype, copy=False) - dual.shift) - fitted
-    rough = errors.astype(np.float64, copy=False)
-    if intercept is None:
-        offset, width = best_offsets(dual, rough, None, epsilon)
-        intercept = offset + dual.shift
-        if dual.has_intercept and errors.dtype != np.float64:  # Mend what rounding the errors lost.
-            left = errors - (errors.dtype.type(intercept) - dual.shift)
-            intercept += best_offsets(dual, left.astype(np.float64), None, epsilon)[0]
-        if abs(dual.shift) > 16 * width:  # The best width depends on how the intercept rounded.
-            _, width = best_offsets(dual, rough, intercept - dual.shift, epsilon)
+    if not isinstance(fitted, DoubleDouble) and fitted.dtype != np.float64:
+        fitted = DoubleDouble(fitted.astype(float), (fitted - fitted.astype(float)).astype(float))
+    if isinstance(fitted, DoubleDouble):
+        tube = _precise_tube(problem, fitted, error, intercept, epsilon)
+        own_norm, fitted = product(coef[None], fitted[:, None]).high.item(), fitted.high
     else:
-        _, width = best_offsets(dual, rough, intercept - dual.shift, epsilon)
-    residuals = errors - (fitted.dtype.type(intercept) - dual.shift)
-    # How far each row is beyond the tube's upper and lower edge, rounded only once it is small.
-    over = (residuals - width).astype(np.float64, copy=False)
-    under = (-width - residuals).astype(np.float64, copy=False)
-    ulp = EPS if fitted.dtype == np.float64 else float(np.finfo(fitted.dtype).eps)
-    offset = intercept - dual.shift
-    error = error + ulp * (abs(dual.target) + (abs(offset) + width))
-    residuals = residuals.astype(np.float64, copy=False)
-    largest_fit, largest_coef = _largest(
-        fitted.astype(np.float64, copy=False), offset, coef, dual.cost
-    )
-    unit = max(dual.usual_target, width, largest_fit)
+        tube = _tube(problem, fitted, error, intercept, epsilon)
+        own_norm = float(coef @ fitted)
+    squared_norm = max(own_norm, 0.0) if squared_norm is None else squared_norm
+    largest_fit = (abs(fitted + (tube.intercept - dual.shift)) * (dual.cost > 0)).max()
+    unit = max(dual.usual_target, tube.width, float(largest_fit))
 
-    squared_norm = max(float(coef @ fitted), 0.0)
-    penalty, shared = squared_norm / 2, distance / 2
+    penalty, unspent = squared_norm / 2, 0.0
     if dual.budget is not None:
-        penalty += dual.budget * width
-        shared += width * abs(dual.budget - sums(feasible, dual.bound)[1])
+        penalty += dual.budget * tube.width
+        unspent = tube.width * abs(dual.budget - sums(feasible, dual.bound)[1])
+    most_shared = unspent + distance / 2
+    least_shared = most_shared if least_distance is None else unspent + least_distance / 2
     least_scale = _zero_optimum_scale(problem)
 
-    terms, rows = np.empty(len(coef)), (coef, feasible, dual.cost, dual.squared)
-    loss, least, most, squared_blur, furthest = _sum_terms(over, under, error, *rows, terms)
-    upper = penalty + loss
+    terms, rows = np.empty(n), (feasible, dual.cost, dual.squared)
+    loss, least, most, furthest = sum_terms(tube.over, tube.under, tube.error, *rows, terms)
+    upper, lower = penalty + loss, penalty + loss - (most + most_shared)
     scale = trimmed_scale = max(upper, least_scale)
-    gap, least_gap = _ratio(most + shared, scale), _ratio(least + shared, scale)
-    trimmed_gap, least_trimmed_gap = gap, least_gap
+    gap, least_gap = _ratio(most + most_shared, scale), _ratio(least + least_shared, scale)
     if not dual.squared and furthest > _TRIM_AT * unit:
-        trimmed = _trimmed(over, under, error, width, _TRIM_AT * unit)
-        loss, low, high, _, _ = _sum_terms(*trimmed, *rows, np.empty(len(coef)))
+        loss, least, most, _ = sum_terms(*tube.trimmed(_TRIM_AT * unit), *rows, np.empty(n))
         trimmed_scale = max(penalty + loss, least_scale)
-        trimmed_gap = _ratio(high + shared, trimmed_scale)
-        least_trimmed_gap = _ratio(low + shared, trimmed_scale)
+    trimmed_gap = _ratio(most + most_shared, trimmed_scale)
 
-    violation = 0.0
-    if unit > 0:
-        # Where the optimal coefficients are all 0, noise must not be measured against itself.
-        coef_unit = max(
-            largest_coef,
-            min(
-                trimmed_scale / unit / len(coef), dual.usual_cost * (unit if dual.squared else 1.0)
-            ),
-        )
-        if not dual.squared:
-            coef_unit = min(coef_unit, dual.usual_cost)
-        violation = _worst_violation(dual, coef, residuals, error, width, unit, coef_unit)
-    by_rows = violation * violation / (_UNITS_PER_ROW * len(coef))
+    unit = unit or abs(dual.shift) or 1.0
+    coef_unit = _coef_unit(dual, coef, unit, trimmed_scale)
+    violations = _violations(dual, coef, tube, unit, coef_unit)
+    violation = float(violations.max())
+    by_rows = violation * violation / (_OBJECTIVE_PER_ROW * n)
+    blurred = coef * tube.error
     return Certificate(
         upper=upper,
-        lower=upper - (most + shared),
+        lower=lower,
+        scale=scale,
         gap=gap,
         least_gap=least_gap,
         trimmed_gap=trimmed_gap,
         violation=violation,
         shortfall=max(gap, trimmed_gap, by_rows),
-        least_shortfall=max(least_gap, least_trimmed_gap, by_rows),
-        scale=scale,
-        blur=_ratio(squared_blur**0.5 / 2, scale),
-        intercept=intercept,
-        epsilon=width,
+        least_shortfall=max(least_gap, _ratio(least + least_shared, trimmed_scale), by_rows),
+        blur=_ratio(float(blurred @ blurred) ** 0.5 / 2, scale),
+        intercept=tube.intercept,
+        epsilon=tube.width,
         flatness=squared_norm**0.5,
-        residuals=residuals,
+        residuals=tube.residuals,
         terms=terms,
+        violations=violations,
+        unit=unit,
+        coef_unit=coef_unit,
         feasible=feasible,
     )
 
 
-def _largest(fitted: Floats, offset: float, coef: Floats, cost: Floats) -> tuple[float, float]:
-    return float((abs(fitted + offset) * (cost > 0)).max()), float(abs(coef).max())
+@dataclass(slots=True)
+class _Tube:
+    """A model's tube, and how far each row is `over` and `under` it, to within `error`."""
+
+    intercept: float
+    width: float
+    residuals: Floats
+    over: Floats
+    under: Floats
+    error: Floats
+
+    def trimmed(self, limit: float) -> tuple[Floats, Floats, Floats]:
+        """over, under and error, with each row that is surely beyond `limit` moved to it."""
+        far = np.maximum(self.over, self.under) - self.error > limit
+        over, under = (
+            np.where(far, side.clip(-limit - 2 * self.width, limit), side)
+            for side in (self.over, self.under)
+        )
+        return over, under, np.where(far, 0.0, self.error)
 
 
-def _trimmed(
-    over: Floats, under: Floats, error: Floats, width: float, limit: float
-) -> tuple[Floats, Floats, Floats]:
-    """The three arrays, with each row that is surely over `limit` outside the tube moved to it."""
-    far = np.maximum(over, under) - error > limit
-    over, under = (
-        np.where(far, side.clip(-limit - 2 * width, limit), side) for side in (over, under)
-    )
-    return over, under, np.where(far, 0.0, error)
+def _tube(
+    problem: Problem, fitted: Floats, error: Floats, intercept: float | None, epsilon: float | None
+) -> _Tube:
+    dual = problem.dual
+    errors = (problem.y - dual.shift) - fitted
+    given = None if intercept is None else intercept - dual.shift
+    offset, width = best_offsets(dual, errors, given, epsilon)
+    if intercept is None:
+        intercept = offset + dual.shift
+        offset = intercept - dual.shift
+        if abs(dual.shift) > 16 * width:  # The best width depends on how the intercept rounded.
+            _, width = best_offsets(dual, errors, offset, epsilon)
+    residuals = errors - offset
+    error = error + EPS * (abs(dual.target) + (abs(offset) + width))
+    return _Tube(intercept, width, residuals, residuals - width, -width - residuals, error)
 
 
-def _worst_violation(
-    dual: Dual,
-    coef: Floats,
-    residuals: Floats,
+def _precise_tube(
+    problem: Problem,
+    fitted: DoubleDouble,
     error: Floats,
-    width: float,
-    unit: float,
-    coef_unit: float,
-) -> float:
-    rate = min(unit / coef_unit, NO_SLACK) if coef_unit > 0 else NO_SLACK
-    found = dual.violations(coef, residuals, width, rate)
-    if dual.squared:  # A row's coefficient is wrong by only its cost times its residual's error.
-        found = (found - error) * np.minimum(dual.cost, 1 / rate) * rate
-    else:  # A wild target's rounding error is larger than any violation, but excuses none.
-        found -= error * (abs(abs(residuals) - width) < 2 * np.maximum(error, found))
-    return max(float(found.max()), 0.0) / unit
+    intercept: float | None,
+    epsilon: float | None,
+) -> _Tube:
+    """Like `_tube`, but a distance is rounded only once it is small."""
+    dual, errors = problem.dual, -fitted + problem.y
+    if intercept is None:
+        intercept = dual.shift
+        for _ in range(2 * dual.has_intercept):  # The second mends what rounding the errors lost.
+            intercept += best_offsets(dual, (errors - intercept).high, None, epsilon)[0]
+    residuals = errors - intercept
+    _, width = best_offsets(dual, residuals.high, 0.0, epsilon)
+    over, under = (residuals - width).high, (-residuals - width).high
+    error = error + SUM_ERROR * (abs(problem.y) + (abs(intercept) + width))
+    return _Tube(intercept, width, residuals.high, over, under, error)
+
+
+def _coef_unit(dual: Dual, coef: Floats, unit: float, objective: float) -> float:
+    """The largest coefficient, but no more than a row of usual cost can have."""
+    # Where the optimal coefficients are all 0, noise must not be measured against itself.
+    largest = max(float(abs(coef).max()), objective / unit / len(coef))
+    usual = dual.usual_cost * (_TRIM_AT * unit if dual.squared else 1.0)
+    return min(largest, usual) or usual
+
+
+def _violations(dual: Dual, coef: Floats, tube: _Tube, unit: float, coef_unit: float) -> Floats:
+    rate = min(unit / coef_unit, NO_SLACK)
+    # Each residual gets the benefit of its rounding error: it moves towards where it should be.
+    wanted = np.sign(coef) * tube.width + dual.ridge * coef
+    residuals = wanted.clip(tube.residuals - tube.error, tube.residuals + tube.error)
+    found = dual.violations(coef, residuals, tube.width, rate)
+    if dual.squared:  # The error of a row's coefficient is its cost times its residual's.
+        found *= np.minimum(dual.cost, 1 / rate) * rate
+    return found / unit
 
 
 def _ratio(gap: float, scale: float) -> float:
@@ -262,57 +327,10 @@ def _zero_optimum_scale(problem: Problem) -> float:
     """
     dual = problem.dual
     low, high = dual.extremes
-    reach = (high - low) / 2 if dual.has_intercept else max(-low, high)
+    reach = (high - low) / 2 if dual.has_intercept else dual.largest_target
     if reach > dual.epsilon * (1 + 4 * EPS):
         return 0.0
     size = dual.epsilon or abs(dual.shift)
     in_loss = dual.total_cost * (size**2 / 2 if dual.squared else size)
     in_norm = size**2 / problem.gram.largest if problem.gram.largest else np.inf
     return 1e-3 * min(in_loss, in_norm)
-
-
-@subroutine
-def _term(over: float, under: float, u: float, cost: float, squared: bool) -> float:
-    """loss(r) + conjugate(u) - u r, arranged so that nothing cancels."""
-    beyond, outside, size = over if u > 0 else under, max(over, under, 0.0), abs(u)
-    if not squared:
-        return (cost - size) * beyond if beyond > 0 else cost * outside - size * beyond
-    if beyond > 0:
-        return (cost * beyond - size) * (beyond - size / cost) / 2
-    return (cost * outside * outside + size * size / cost) / 2 - size * beyond
-
-
-@subroutine
-def _term_range(
-    over: float, under: float, error: float, u: float, cost: float, squared: bool
-) -> tuple[float, float, float]:
-    """A row's term, and the least and the most that it can be if the residual has this `error`."""
-    term = _term(over, under, u, cost, squared)
-    up = _term(over + error, under - error, u, cost, squared)
-    most = max(up, _term(over - error, under + error, u, cost, squared))
-    # A term is convex in the residual, so it falls no faster than it rises.
-    return (term, max(2 * term - most, 0.0), most) if cost > 0 else (0.0, 0.0, 0.0)
-
-
-@compiled_sums
-def _sum_terms(
-    over: Floats,
-    under: Floats,
-    error: Floats,
-    coef: Floats,
-    u: Floats,
-    cost: Floats,
-    squared: bool,
-    terms: Floats,
-) -> tuple[float, float, float, float, float]:
-    """Fill `terms`. Returns the loss, their least and greatest sum, |coef * error|^2, and how far
-    the furthest row is outside the tube."""
-    loss = least = most = squared_blur = furthest = 0.0
-    for i in range(len(u)):
-        terms[i], low, high = _term_range(over[i], under[i], error[i], u[i], cost[i], squared)
-        outside = max(over[i], under[i], 0.0)
-        loss += cost[i] * (outside * outside / 2 if squared else outside)
-        least, most = least + low, most + high
-        squared_blur += (coef[i] * error[i]) ** 2
-        furthest = max(furthest, outside)
-    return loss, least, most, squared_blur, furthest

@@ -12,7 +12,7 @@ NO_SLACK = 1e200
 """The `rate` at which a coefficient that is off its bound by any amount counts as free."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Dual:
     """min 1/2 u'(K + diag(ridge))u - target'u + epsilon |u|_1
 
@@ -41,6 +41,10 @@ class Dual:
     budget: float | None
     has_intercept: bool
 
+    @property
+    def largest_target(self) -> float:
+        return max(-self.extremes[0], self.extremes[1])
+
     @cached_property
     def share_outside(self) -> float:
         """The share of the rows that lie outside a given tube at u = 0."""
@@ -65,7 +69,14 @@ class Dual:
         """Each row's `violation` of condition (17)."""
         slope = residuals - self.ridge * coef if self.squared else residuals
         found = np.empty(len(coef))
-        _fill_violations(coef, slope, self.bound, float(epsilon), rate, found)
+        _fill_violations(
+            np.asarray(coef, float),
+            np.asarray(slope, float),
+            self.bound,
+            float(epsilon),
+            rate,
+            found,
+        )
         return found
 
     def is_feasible(self, coef: Floats) -> bool:

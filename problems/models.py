@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,8 @@ from tubefit.problems.arrays import (
     as_number,
     as_vector,
     as_weights,
+    column_names,
+    read_only,
 )
 from tubefit.problems.dual import Dual
 from tubefit.problems.kernels import Gaussian, Gram, Kernel, RandomFeatures, gram_of
@@ -27,7 +29,7 @@ class Problem(Displayed):
     """A training problem. `C` is the cost per sample, and `sample_weight` multiplies it.
 
     X may be another problem's `gram`, which shares its kernel and everything computed from it.
-    Treat a problem as immutable, and derive others from it with `replace`.
+    A problem is immutable: derive others from it with `replace`.
     """
 
     name: ClassVar[str]
@@ -39,6 +41,8 @@ class Problem(Displayed):
     """The tube's half-width, or None where the model chooses it."""
     nu: float | None = None
     dual: Dual
+    columns: tuple[str, ...] | None
+    """The names of X's columns, if it was a data frame."""
 
     def __init__(
         self,
@@ -48,20 +52,44 @@ class Problem(Displayed):
         sample_weight: ArrayLike | None,
     ) -> None:
         data = X if isinstance(X, Gram) else as_array("X", X, ndim=2)
-        self.y = as_vector("y", y, len(data))
-        self.sample_weight = as_weights("sample_weight", sample_weight, len(data))
+        self.columns = column_names(X)
+        self._y = as_vector("y", y, len(data))
+        self._sample_weight = as_weights("sample_weight", sample_weight, len(data))
         if isinstance(data, Gram):
-            self.gram = data
+            self.gram, self._given_kernel = data, data.kernel
             return
         if kernel is None:
             kernel = Gaussian() if self.has_intercept else RandomFeatures()
         if not isinstance(kernel, Kernel):
             raise TypeError(f"kernel must be a kernel such as problems.Gaussian(), got {kernel!r}")
-        self.gram = gram_of(kernel.bind(data, self.sample_weight), data)
+        self._given_kernel = kernel
+        self.gram = gram_of(kernel.bind(data, self._sample_weight), data)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if "dual" in vars(self) and name != "dual":  # It is stated last, from all the rest.
+            self._refuse_change(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._refuse_change(name)
+
+    def _refuse_change(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"a problem is immutable, so {name} cannot be changed; "
+            "problem.replace(C=10), for example, gives a new one"
+        )
 
     @property
     def X(self) -> Floats:
-        return self.gram.X
+        return read_only(self.gram.X)
+
+    @property
+    def y(self) -> Floats:
+        return read_only(self._y)
+
+    @property
+    def sample_weight(self) -> Floats:
+        return read_only(self._sample_weight)
 
     @property
     def kernel(self) -> Kernel:
@@ -70,12 +98,12 @@ class Problem(Displayed):
 
     @property
     def n_samples(self) -> int:
-        return len(self.y)
+        return len(self._y)
 
     @property
     def cost(self) -> Floats:
         """Each row's cost: C times its weights."""
-        return self.dual.cost
+        return read_only(self.dual.cost)
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
@@ -83,15 +111,36 @@ class Problem(Displayed):
         return {"C": self.C} | ({"epsilon": self.epsilon} if self.nu is None else {"nu": self.nu})
 
     def replace(self, **changes: Any) -> Problem:
-        """This problem with some arguments changed. Unless X or the kernel is, K is shared."""
+        """This problem with some arguments changed. Unless X or the kernel is, K is shared.
+
+        The kernel stays as it was settled, unless X has another number of columns.
+        """
         arguments = {"y": self.y, "sample_weight": self.sample_weight, **self.hyperparameters}
-        if "X" in changes or "kernel" in changes:
-            arguments |= {"X": self.X, "kernel": self.kernel}
-        else:
-            arguments["X"] = self.gram
         if "total_C" in changes:
             del arguments["C"]
+        if "X" not in changes:
+            arguments["X"] = self.gram.X if "kernel" in changes else self.gram
+            changed = type(self)(**(arguments | changes))
+            vars(changed)["columns"] = self.columns
+            if "kernel" not in changes:
+                vars(changed)["_given_kernel"] = self._given_kernel
+            return changed
+        X = changes["X"].X if isinstance(changes["X"], Gram) else as_array("X", changes["X"], 2)
+        if X.shape[0] != self.n_samples:
+            self._drop_weights(arguments, changes, X.shape[0])
+        same_inputs = X.shape[1] == self.gram.X.shape[1]
+        arguments["kernel"] = self.kernel if same_inputs else self._given_kernel
         return type(self)(**(arguments | changes))
+
+    def _drop_weights(self, arguments: dict[str, Any], changes: dict[str, Any], rows: int) -> None:
+        """Weights that are all 1 say nothing. Others belong to the old rows, as the targets do."""
+        for name in ("y", "sample_weight", "weights"):
+            if name in arguments and name not in changes:
+                if name == "y" or (arguments.pop(name) != 1).any():
+                    raise ValueError(
+                        f"the new X has {rows} rows, but the problem's {name} has "
+                        f"{self.n_samples} entries; give {name} for the new rows too"
+                    )
 
     def _state_dual(self, weight: Floats) -> None:
         cost = self.C * weight
@@ -133,8 +182,11 @@ class Problem(Displayed):
             return True
         above, below = cost[target > beyond].sum(), cost[target < -beyond].sum()
         if self.has_intercept:
-            return bool(2 * max(above, below) >= (self.nu or 1.0) * cost.sum())
-        return self.nu is not None and bool(above + below >= self.nu * cost.sum())
+            share = 2 * max(above, below) / cost.sum()
+        else:
+            share = (above + below) / cost.sum()
+        # Up to rounding, they may use all of a nu model's budget, and still be outside its tube.
+        return bool(share >= 1 if self.nu is None else share > self.nu * (1 + len(cost) * EPS))
 
     def _require_representable(self, cost: Floats, spread: float) -> None:
         largest = float(cost.max())
@@ -260,11 +312,15 @@ class EpsilonWLSSVR(_FixedTube):
         weights: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> None:
-        self._given_weights = weights
+        self._weights: Any = weights  # Checked once the number of rows is known.
         super().__init__(X, y, kernel=kernel, C=C, epsilon=epsilon, sample_weight=sample_weight)
 
+    @property
+    def weights(self) -> Floats:
+        return read_only(self._weights)
+
     def _loss_weight(self) -> Floats:
-        self.weights = as_weights("weights", self._given_weights, self.n_samples)
+        self._weights = as_weights("weights", self._weights, self.n_samples)
         if self.weights.min() == 0:
             raise ValueError(
                 f"weights must be positive, got 0 at {self.weights.argmin()}; "

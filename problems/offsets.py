@@ -28,12 +28,21 @@ def best_offsets(
     if intercept is None:
         if epsilon is None:
             upper, lower = tube_edges(dual, errors)
-            top, bottom = sum(upper) / 2, sum(lower) / 2
+            top, bottom = _middle(dual, upper), _middle(dual, lower)
             return (top + bottom) / 2, max(top - bottom, 0.0) / 2
         intercept = sum(intercept_interval(dual, errors, epsilon)) / 2
     if epsilon is None:
-        epsilon = sum(epsilon_interval(dual, errors - intercept)) / 2
+        epsilon = _middle(dual, epsilon_interval(dual, errors - intercept))
     return intercept, epsilon
+
+
+def _middle(dual: Dual, edges: Interval) -> float:
+    """The midpoint of a nu tube's best edges, leaving out those that reach for a wild target."""
+    low, high = edges
+    if dual.usual_target < dual.largest_target:
+        inner, reach = min(max(0.0, low), high), 2 * dual.usual_target
+        low, high = max(low, inner - reach), min(high, inner + reach)
+    return (low + high) / 2
 
 
 def intercept_interval(dual: Dual, errors: Floats, epsilon: float) -> Interval:

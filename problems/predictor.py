@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems.arrays import Floats, as_array, blocks
+from tubefit.problems.arrays import Floats, as_array, blocks, column_names
 from tubefit.problems.kernels import FeatureKernel, Gram, Kernel, Precomputed
-from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.support.threads import one_blas_thread
 
 
@@ -18,7 +17,8 @@ class Predictor:
     """f(x) = basis(x) . weights + intercept.
 
     The basis is the features h(x) of a linear or ELM kernel, so that `weights` is w; the row of a
-    precomputed kernel; and otherwise K(centres, x), the centres being the support vectors.
+    precomputed kernel; and otherwise K(centres, x), the centres being the support vectors. A model
+    that knows the names of its `columns` finds them by name in a data frame.
     """
 
     kernel: Kernel
@@ -26,22 +26,27 @@ class Predictor:
     weights: Floats
     intercept: float
     centres: Floats | None = None
+    columns: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, gram: Gram, coef: Floats, intercept: float) -> Predictor:
-        """The function sum_i coef[i] K(x_i, x) + intercept."""
+    def of(cls, gram: Gram, coef: Floats, intercept: float, w: Floats | None = None) -> Predictor:
+        """The function sum_i coef[i] K(x_i, x) + intercept; or, given `w`, h(x) . w + intercept."""
         kernel, n_inputs = gram.kernel, gram.X.shape[1]
-        if isinstance(gram, FeatureGram):
-            return cls(kernel, n_inputs, gram.output_weights(coef)[0].copy(), intercept)
+        if gram.features is not None:
+            weights = gram.output_weights(coef)[0] if w is None else w
+            return cls(kernel, n_inputs, weights.copy(), intercept)
         if isinstance(kernel, Precomputed):
             return cls(kernel, n_inputs, coef, intercept)
         support = (coef != 0).nonzero()[0]
-        return cls(kernel, n_inputs, coef[support], intercept, gram.X.take(support, axis=0))
+        return cls(kernel, n_inputs, coef[support], intercept, gram.X[support])
 
     def predict(self, X: ArrayLike) -> Floats:
         inputs = as_array("X", X, ndim=2)
         if inputs.shape[1] != self.n_inputs:
             raise ValueError(f"X has {inputs.shape[1]} columns, but the model has {self.n_inputs}")
+        names = column_names(X)
+        if names and self.columns and names != self.columns:
+            inputs = inputs.take(_places(self.columns, names), axis=1)
         with one_blas_thread:
             values = self._evaluate(inputs) + self.intercept
         if not np.isfinite(values).all():
@@ -57,3 +62,17 @@ class Predictor:
         for block in blocks(len(X), len(self.weights)):
             values[block] = self.kernel.features(X[block]) @ self.weights
         return values
+
+
+def _places(wanted: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
+    """Where each of the `wanted` columns is among the `given` ones."""
+    place = {name: index for index, name in enumerate(given)}
+    for name in wanted:
+        if name not in place:
+            raise ValueError(
+                f"X has no column {name!r}, which the model was fitted on; "
+                "rename the columns, or pass X.to_numpy() to match them by position"
+            )
+    if len(set(wanted)) < len(wanted):
+        raise ValueError("X's columns are in another order, and repeated names cannot be matched")
+    return [place[name] for name in wanted]

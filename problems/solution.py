@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -85,7 +85,15 @@ class Solution(Displayed):
     @property
     def message(self) -> str:
         """Why the solver stopped, and at what gap."""
-        return f"{self.method} {_REASONS[self.status]}, with a relative gap of {self.gap:.2e}"
+        text = f"{self.method} {_REASONS[self.status]}, with a relative gap of {self.gap:.2e}"
+        if not self.converged and self.certificate.shortfall > self.gap:
+            text += f" and condition (17) met only to {self.certificate.shortfall:.2e}"
+        return text
+
+    @property
+    def w(self) -> Floats | None:
+        """The weights of a linear or ELM kernel's features; None for any other kernel."""
+        return None if self.problem.gram.features is None else self.predictor.weights
 
     @property
     def flatness(self) -> float:
@@ -106,7 +114,8 @@ class Solution(Displayed):
     @cached_property
     def predictor(self) -> Predictor:
         """The fitted function alone, without the training problem."""
-        return Predictor.of(self.problem.gram, self.coef, self.intercept)
+        found = Predictor.of(self.problem.gram, self.coef, self.intercept, self.certificate.w)
+        return replace(found, columns=self.problem.columns)
 
     def predict(self, X: ArrayLike) -> Floats:
         return self.predictor.predict(X)
