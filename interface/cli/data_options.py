@@ -56,12 +56,12 @@ class DataOptions(FileOptions):
         str | None, Option(metavar="COLUMN", help="The column that holds the rows' weights.")
     ] = None
 
-    def load(self, file: Path, *, scale: bool = True) -> "Dataset":
+    def load(self, file: "Path | Table", *, scale: bool = True) -> "Dataset":
         """The file as arrays, inputs in [0, 1] if `scale`. What was left out goes to stderr."""
         from tubefit.files.encoding import encode
 
         dataset = encode(
-            self.read(file),
+            self.read(file) if isinstance(file, Path) else file,
             target=self.target,
             ignore=self.ignore or (),
             nominal=self.nominal or (),

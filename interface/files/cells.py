@@ -7,6 +7,9 @@ from collections.abc import Iterable
 from decimal import Decimal
 from itertools import islice
 
+NumberedRow = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
 # In a column of categories, "None" and "-" are ordinary labels.
 NO_LABEL = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"))
 NO_NUMBER = NO_LABEL | {"none", "-", "–", "—", ".", "-nan", "nat", "\\n"}

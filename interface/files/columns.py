@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tubefit.files import cells
-from tubefit.files.cells import listed, quoted
+from tubefit.files import cells, dates
+from tubefit.files.cells import NumberedRow, listed, quoted
 from tubefit.problems.arrays import LARGEST, Floats, Rows
+from tubefit.support.memory import require_memory
 
 Kind = Literal["number", "date", "nominal"]
 TEXT = np.dtypes.StringDType()
-MOST_COLUMNS = 100_000
 
 
 def positions(count: int) -> list[str]:
@@ -25,22 +25,41 @@ def positions(count: int) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
+class SparseColumns:
+    """Columns that are made dense one at a time, when they are asked for."""
+
+    matrix: Any
+    """A csc_array, which is empty in the columns of text."""
+    texts: dict[int, dict[int, str]] = field(default_factory=dict)
+    """For each column of text, its cells by row. The other rows hold its `absent` text."""
+    absent: dict[int, str] = field(default_factory=dict)
+
+    def __getitem__(self, column: int) -> NDArray[Any]:
+        if column not in self.texts:
+            return np.asarray(self.matrix[:, column : column + 1].toarray().ravel())
+        given, absent = self.texts[column], self.absent[column]
+        return np.array([given.get(row, absent) for row in range(self.matrix.shape[0])], TEXT)
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
-    """Each column holds doubles, or stripped text that is parsed only when it is asked for."""
+    """Each column holds doubles, or text that is parsed only when it is asked for."""
 
     source: str
     names: list[str]
-    columns: list[NDArray[Any]]
+    columns: list[NDArray[Any]] | SparseColumns
     lines: Rows | None = None
     """The line of the file on which each row starts."""
     named: bool = True
     """False if there was no header, and the names are "1", "2" and so on."""
-    sparse: bool = False
-    """Whether a column that is not there stands for zeros."""
+    indexed: bool = False
+    """Whether this is LIBSVM data: the names are indices, and one that is absent is all zeros."""
     marks: str = "."
     """The decimal mark, or both marks if the file does not show which it uses."""
     declared: dict[int, Kind] = field(default_factory=dict)
-    """The kinds that the file itself gives its columns."""
+    """The kinds that the file itself gives its columns. Likewise the next two."""
+    date_patterns: dict[int, str] = field(default_factory=dict)
+    weights: Floats | None = None
     notes: list[str] = field(default_factory=list)
     empty_lines: Sequence[int] = ()
     """The lines of the empty rows that were skipped between rows of data."""
@@ -77,7 +96,7 @@ class Table:
         index = self.match(name)
         if index is not None:
             return index
-        if name.isdecimal() and 1 <= int(name) <= len(self.names) and not self.sparse:
+        if name.isdecimal() and 1 <= int(name) <= len(self.names) and not self.indexed:
             return int(name) - 1
         raise ValueError(
             f"{self.source} has no column {quoted(name)}; its columns are {listed(self.names)}"
@@ -161,35 +180,36 @@ class Table:
 
     def days(self, column: int) -> Floats:
         """A column of dates as days since 1970, with NaN for a missing cell."""
-        import pandas as pd
-
         texts = ["" if cell.lower() in cells.NO_NUMBER else cell for cell in self.labels(column)]
-        first = next(filter(None, texts), "1970-01-01")
-        formats = ["ISO8601"]
-        if not re.match(r"\d{4}", first):
-            formats = ["mixed"]
-        if parts := re.fullmatch(r"\d\d?([-/.])\d\d?\1(\d+)(.*)", first):
-            mark, year = parts[1], "%Y" if len(parts[2]) == 4 else "%y"
-            clock = ":".join(["%H", "%M", "%S"][: parts[3].count(":") + 1]) if parts[3] else ""
-            if parts[3].upper().endswith("M"):
-                clock = clock.replace("%H", "%I") + " %p"
-            orders = ["%d.%m."] if mark == "." else [f"%d{mark}%m{mark}", f"%m{mark}%d{mark}"]
-            formats = [f"{order}{year} {clock}".strip() for order in orders]
-        dated = pd.Series([cell if cells.is_date(cell) else None for cell in texts], dtype=object)
-        present = np.array([cell != "" for cell in texts])
-        tries = []
-        for spelling in formats:
-            times = pd.to_datetime(dated, format=spelling, utc=True, errors="coerce")
-            tries.append(times.dt.tz_localize(None).to_numpy("datetime64[us]"))
-        tries.sort(key=lambda times: np.isnat(times).sum())
-        best, other = tries[0], tries[-1]
-        advice = "write dates as YYYY-MM-DD, or leave the column out with --ignore"
-        faults = {"is not a date": present & np.isnat(best)}
-        if not np.isnat(other[present]).any():
-            faults["may have the day or the month first"] = present & (best != other)
+        pattern, present = self.date_patterns.get(column), np.array(texts, TEXT) != ""
+        try:
+            tries = sorted(dates.readings(texts, pattern), key=lambda days: np.isnan(days).sum())
+        except (ValueError, re.error) as error:
+            raise ValueError(f"{self.place(0, column)}: {error}; --ignore leaves it out") from None
+        faults = {"is not a date": present & np.isnan(tries[0])}
+        if not np.isnan(tries[-1][present]).any():
+            faults["may have the day or the month first"] = present & (tries[0] != tries[-1])
         for fault, rows in faults.items():
             for row in np.flatnonzero(rows)[:1]:
                 raise ValueError(
-                    f"{self.place(row, column)}: {quoted(texts[row])} {fault}; {advice}"
+                    f"{self.place(row, column)}: {quoted(texts[row])} {fault}; write dates as "
+                    f"{quoted(pattern or 'YYYY-MM-DD')}, or leave the column out with --ignore"
                 )
-        return np.asarray((best - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"))
+        return tries[0]
+
+
+def gather(rows: Iterable[NumberedRow], width: int, source: str) -> tuple[NDArray[Any], Rows]:
+    """Rows of `width` cells as one array of text, and their lines."""
+    pieces, lines = [], []
+    flat: list[str] = []
+    for line, row in rows:
+        flat += row
+        lines.append(line)
+        # Packed text takes a quarter of the memory of Python's strings.
+        if len(flat) > 2**16:
+            pieces.append(np.array(flat, TEXT))
+            flat.clear()
+            require_memory(2**21 * len(pieces), f"reading {source}")
+    if not lines:
+        raise ValueError(f"{source} has no rows of data")
+    return np.concatenate([*pieces, np.array(flat, TEXT)]).reshape(-1, width), np.array(lines)

@@ -4,21 +4,22 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
-from itertools import chain, islice
+from functools import cache, partial
+from itertools import chain, islice, tee
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tubefit.files import cells
-from tubefit.files.cells import is_word, quoted
-from tubefit.files.columns import MOST_COLUMNS, TEXT, Table, positions
+from tubefit.files.cells import NumberedRow, is_word, quoted
+from tubefit.files.columns import TEXT, Table, gather, positions
 from tubefit.files.footer import SUMMARY, summary_label
-from tubefit.files.header import SAMPLE_CELLS, Record, commonest, layout, trimmed
+from tubefit.files.header import SAMPLE_CELLS, commonest, layout, trimmed
 from tubefit.problems.arrays import Rows
 from tubefit.support.memory import require_memory
 
+MOST_COLUMNS = 100_000
 _SAMPLE_ROWS = 100
 
 
@@ -42,9 +43,9 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
     notes = []
     if start > bool(names):
         notes.append(f"{source}: the table starts at line {top[start - bool(names)][0]}")
-    gathered = cache(lambda: gather(chain(top[start:], rows), width, source))
+    gathered = cache(lambda: _grid(chain(top[start:], rows), width, source))
     if len(top) == _SAMPLE_ROWS > start:
-        line, sample = top[start][0], gather(top[start:], width, source)[0]
+        line, sample = top[start][0], _grid(top[start:], width, source)[0]
         marks = mark or _decimal_marks(sample, separator)
         body = text.split("\n", line - first_line)[-1]
         if columns := _tidy_columns(body, sample, separator, marks, source):
@@ -82,10 +83,10 @@ def read_delimited(text: str, source: str, header: bool | None, mark: str | None
 def _tidy_columns(
     body: str, sample: NDArray[Any], separator: str, marks: str, source: str
 ) -> list[NDArray[Any]] | None:
-    """The columns as NumPy reads them, or None unless `gather` would find just the same.
+    """The columns as NumPy reads them, or None unless `_grid` would find just the same.
 
     Those that are bare numbers in the `sample` become doubles. There NumPy stumbles on any empty
-    row, gap or stray word, which is left for `gather` to skip or to name.
+    row, gap or stray word, which is left for `_grid` to skip or to name.
     """
     bare = [all(map(cells.BARE.fullmatch, column)) for column in sample.T.tolist()]
     if len(marks) > 1 or marks == separator or not any(bare) or (sample == "").all(axis=0).any():
@@ -115,13 +116,8 @@ def _tidy_columns(
 
 
 def records(
-    text: str,
-    source: str,
-    separator: str,
-    first_line: int = 1,
-    empty: list[int] | None = None,
-    **dialect: Any,
-) -> Iterator[Record]:
+    text: str, source: str, separator: str, first_line: int = 1, empty: list[int] | None = None
+) -> Iterator[NumberedRow]:
     """The rows that are not empty. A space as `separator` stands for any run of blanks.
 
     `empty` collects the lines of a sheet's empty rows, such as ",,". A blank line is one of those
@@ -130,61 +126,54 @@ def records(
     lines: Iterable[str] = (line[0] for line in re.finditer(r".*\n|.+", text))
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
+    lines, again = tee(lines)
+    parse = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    reader = parse(lines)
     # pandas writes "" for a missing cell that is alone in its row.
     lone_gaps = '\n""\n' in text
-    line, width = first_line, 0
+    done = width = 0
     try:
         for row in reader:
-            joined = "".join(row)
+            joined, own = "".join(row), list(islice(again, reader.line_num - done))
             if separator == " " and row[:1] == ["#"]:
                 row[:2] = [" ".join(row[:2])]
-            # A quote that is never closed swallows the rows after it.
-            if "\n" in joined and any(_holds_rows(cell, separator, len(row)) for cell in row):
-                raise csv.Error("a quotation mark is not closed")
+            if "\n" in joined:
+                _require_closed(parse(own, strict=True), row, separator)
             if joined.strip() or (row == [""] and lone_gaps):
                 width = len(row)
-                yield line, row
+                yield first_line + done, row
             elif empty is not None and (len(row) > 1 or width == 1):
-                empty.append(line)
-            line = first_line + reader.line_num
+                empty.append(first_line + done)
+            done = reader.line_num
     except csv.Error as error:
-        raise ValueError(f"{source}, line {line}: {error}") from None
+        raise ValueError(f"{source}, line {first_line + done}: {error}") from None
 
 
-def _holds_rows(cell: str, separator: str, width: int) -> bool:
-    return separator != " " and any(
-        piece.count(separator) >= max(width - 1, 1)
-        and any(map(cells.readings, piece.split(separator)))
-        for piece in cell.split("\n")[1:]
-    )
+def _require_closed(strict: Iterator[list[str]], row: list[str], separator: str) -> None:
+    """A row may span lines, unless a stray quotation mark, or a pair of dittos, swallowed them."""
+    dittos = {(separator, separator), (separator, "\n"), ("\n", separator)}
+    with suppress(csv.Error):
+        if next(strict) and not any("\n" in cell and (cell[0], cell[-1]) in dittos for cell in row):
+            return
+    raise csv.Error("a quotation mark is not closed")
 
 
-def gather(rows: Iterable[Record], width: int, source: str) -> tuple[NDArray[Any], Rows]:
+def _grid(rows: Iterable[NumberedRow], width: int, source: str) -> tuple[NDArray[Any], Rows]:
     """The rows as one array of stripped text, and their lines. Each must be `width` cells long."""
-    pieces, lines = [], []
-    flat: list[str] = []
-    for line, row in rows:
-        if row[0][:1] == "#" and _is_comment(row, width):
-            continue
-        if len(row) != width:
-            if len(row) < width or "".join(row[width:]).strip():
+
+    def even() -> Iterator[NumberedRow]:
+        for line, row in rows:
+            if row[0][:1] == "#" and _is_comment(row, width):
+                continue
+            if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
                 raise ValueError(
                     f"{source}, line {line}: expected {width} cells like the rest of the table, "
                     f"found {len(row)}, starting with {quoted(row[0])}"
                 )
-            row = row[:width]
-        flat += row
-        lines.append(line)
-        # Packed text takes a quarter of the memory of Python's strings.
-        if len(flat) > 2**16:
-            pieces.append(np.strings.strip(np.array(flat, TEXT)))
-            flat.clear()
-            require_memory(2**21 * len(pieces), f"reading {source}")
-    if not lines:
-        raise ValueError(f"{source} has no rows of data")
-    pieces.append(np.strings.strip(np.array(flat, TEXT)))
-    return np.concatenate(pieces).reshape(-1, width), np.array(lines)
+            yield line, row[:width]
+
+    grid, lines = gather(even(), width, source)
+    return np.strings.strip(grid), lines
 
 
 def _is_comment(row: list[str], width: int) -> bool:

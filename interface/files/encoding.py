@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
-from typing import Annotated, Self
+from itertools import accumulate, islice, pairwise
+from typing import Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tubefit.files.cells import listed, quoted
 from tubefit.files.columns import Table
-from tubefit.files.inputs import GAP_ADVICE, Candidate, Input, Missing, Quantity
+from tubefit.files.inputs import GAP_ADVICE, Candidate, Missing, Nominal, Quantity
+from tubefit.files.sparse_inputs import SparseQuantities, read_sparse, sparse_columns
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.support.memory import require_memory
 from tubefit.support.storage import Record
+
+Input = Annotated[Quantity | Nominal | SparseQuantities, Field(discriminator="kind")]
+_Values = Any
+"""What an input reads, with NaN for a missing cell: a vector, or a csr_array of many columns."""
 
 
 class Encoding(Record):
@@ -29,7 +33,7 @@ class Encoding(Record):
 
     @model_validator(mode="after")
     def _names_are_columns(self) -> Self:
-        for name in {self.target, *(each.name for each in self.inputs)} - set(self.columns):
+        for name in {self.target, *self.names} - set(self.columns):
             raise ValueError(f"{quoted(name)} is not one of the columns")
         return self
 
@@ -40,7 +44,12 @@ class Encoding(Record):
     @property
     def names(self) -> list[str]:
         """The columns that the inputs come from."""
-        return [each.name for each in self.inputs]
+        return [name for each in self.inputs for name in each.names]
+
+    @property
+    def indexed(self) -> bool:
+        """Whether the training table was LIBSVM data, whose inputs are named by their indices."""
+        return not self.named and self.columns[-1] == "target"
 
     @property
     def spans(self) -> list[slice]:
@@ -48,7 +57,18 @@ class Encoding(Record):
         edges = accumulate((each.width for each in self.inputs), initial=0)
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
-    def transform(self, table: Table, missing: Missing = "refuse") -> tuple[Floats, Rows]:
+    def describe(self) -> list[str]:
+        """How X and y come from the table: first in brief, then input by input."""
+        how = "scaled to [0, 1] (--no-scale keeps them)" if self.scaled else "not scaled"
+        return [
+            f"the inputs are {how}; the target, {self.target!r}, is not scaled",
+            *(
+                f"X[:, {span.start}:{span.stop}] is {each.describe(self.scaled)}"
+                for each, span in zip(self.inputs, self.spans, strict=True)
+            ),
+        ]
+
+    def transform(self, table: Table, missing: Missing = "refuse") -> tuple[Any, Rows]:
         """The inputs of a table that need not have the target, and the rows they come from."""
         values, rows = self._read(table, missing, with_target=False)
         table.notes.extend(_gap_notes(table, values, rows))
@@ -57,26 +77,34 @@ class Encoding(Record):
     def apply(self, table: Table, missing: Missing = "refuse") -> "Dataset":
         """A test table, encoded and scaled as the training table was."""
         (*values, y), rows = self._read(table, missing, with_target=True)
-        if not len(rows):
-            raise ValueError(f"{table.source} has no rows left")
+        weight = _weights(table, rows)
         notes = [*table.notes, *_gap_notes(table, values, rows)]
-        return Dataset(self._matrix(values, rows), y[rows], None, self, rows, notes)
+        return Dataset(self._matrix(values, rows), y[rows], weight, self, rows, notes)
 
-    def _read(self, table: Table, missing: Missing, with_target: bool) -> tuple[list[Floats], Rows]:
+    def _read(
+        self, table: Table, missing: Missing, with_target: bool
+    ) -> tuple[list[_Values], Rows]:
         target = Quantity(kind="number", name=self.target, low=0, span=1, fill=0)
         wanted = [*self.inputs, target] if with_target else self.inputs
-        places = self._locate(table, [each.name for each in wanted])
-        values = [
-            np.zeros(len(table)) if place is None else each.read(table, place, missing)
-            for each, place in zip(wanted, places, strict=True)
-        ]
-        found = {place: v for place, v in zip(places, values, strict=True) if place is not None}
-        return values, _usable_rows(table, found, places[-1:] if with_target else [], missing)
+        _require_room(len(table), len(wanted))
+        places = self._locate(table, [name for each in wanted for name in each.names])
+        read, rest = [], iter(places)
+        for each in wanted:
+            own = list(islice(rest, len(each.names)))
+            if each.kind == "sparse":
+                values = read_sparse(table, own)
+            else:
+                values = (
+                    np.zeros(len(table)) if own[0] is None else each.read(table, own[0], missing)
+                )
+            read.append((own, values))
+        rows = _usable_rows(table, read, places[-1:] if with_target else [], missing)
+        return [values for _, values in read], rows
 
     def _locate(self, table: Table, names: list[str]) -> list[int | None]:
         """The table's column for each name: by name if both sides have names, else by position."""
-        inputs = [each.name for each in self.inputs]
-        if table.sparse and not self.named and self.target == "target":
+        inputs = self.names
+        if table.indexed and self.indexed:
             unknown = set(table.names) - set(self.columns)
             if unknown and ("0" in table.names) != ("0" in self.columns):
                 raise ValueError(
@@ -99,7 +127,7 @@ class Encoding(Record):
             return places
         untargeted = [name for name in self.columns if name != self.target]
         for layout in (
-            [[*inputs, self.target]] if table.sparse else [self.columns, inputs, untargeted]
+            [[*inputs, self.target]] if table.indexed else [self.columns, inputs, untargeted]
         ):
             if len(layout) == len(table.names) and set(names) <= set(layout):
                 if table.named or self.named:
@@ -112,11 +140,21 @@ class Encoding(Record):
             f"inputs: {listed(inputs)}"
         )
 
-    def _matrix(self, values: Sequence[Floats], rows: Rows) -> Floats:
-        require_memory(16 * len(rows) * self.width, f"{len(rows):,} rows of {self.width:,} inputs")
+    def _matrix(self, values: Sequence[_Values], rows: Rows) -> Any:
+        """X, which is a csr_array if any of the inputs is sparse."""
+        parts = (each.entries(own[rows]) for each, own in zip(self.inputs, values, strict=True))
+        placed = ((i, j + s.start, x) for (i, j, x), s in zip(parts, self.spans, strict=True))
+        if any(each.kind == "sparse" for each in self.inputs):
+            from scipy.sparse import csr_array
+
+            i, j, x = map(np.concatenate, zip(*placed, strict=True))
+            # scikit-learn takes only 32-bit indices.
+            cells = i[x != 0].astype(np.int32), j[x != 0].astype(np.int32)
+            return csr_array((x[x != 0], cells), (len(rows), self.width))
+        _require_room(len(rows), self.width)
         X = np.zeros((len(rows), self.width))
-        for each, column, span in zip(self.inputs, values, self.spans, strict=True):
-            each.write(column[rows], X[:, span])
+        for i, j, x in placed:
+            X[i, j] = x
         return X
 
 
@@ -124,7 +162,8 @@ class Encoding(Record):
 class Dataset:
     """A table as arrays. The target is in its own units."""
 
-    X: Floats
+    X: Any
+    """An array, or a csr_array for a sparse file."""
     y: Floats
     sample_weight: Floats | None
     encoding: Encoding
@@ -132,8 +171,29 @@ class Dataset:
     """The table's rows that were kept."""
     notes: list[str]
     """What was left out or filled in."""
-    gaps: Sequence[Rows] = ()
-    """For each of the encoding's inputs, the rows of X in which it was filled in."""
+    filled: Sequence[tuple[Rows, Rows]] = ()
+    """For each input, the cells that were filled in: their rows of X, and which of its names."""
+    serials: Rows | None = None
+    """Each row's number in a precomputed kernel of LIBSVM's."""
+
+    @property
+    def gaps(self) -> list[Rows]:
+        return [rows for rows, _ in self.filled]
+
+    @property
+    def unfilled(self) -> Any:
+        """X with NaN in the cells that were filled in."""
+        if not any(len(rows) for rows, _ in self.filled):
+            return self.X
+        from scipy.sparse import csr_array, hstack
+
+        holes = []
+        for each, cells in zip(self.encoding.inputs, self.filled, strict=True):
+            part = csr_array(
+                (np.full(len(cells[0]), np.nan), cells), (len(self.y), len(each.names))
+            )
+            holes += [part] * (each.width if each.kind == "nominal" else 1)
+        return self.X + hstack(holes, "csr")
 
 
 def encode(
@@ -153,27 +213,39 @@ def encode(
     aim = table.find(target) if target is not None else free[-1] if free else 0
     if aim not in free or aim in forced:
         raise ValueError(f"the target {quoted(table.names[aim])} cannot be given another role")
-    values = {aim: table.numbers(aim, "; this column is the target, which --target changes")}
-    values |= {i: table.numbers(i) for i in weighing}
-    notes = list(table.notes)
-    candidates = [
-        c for i in free if i != aim and (c := Candidate.read(table, i, i in forced, notes))
-    ]
-    values |= {each.column: each.values for each in candidates}
-    if not candidates:
+    free.remove(aim)
+    y = table.numbers(aim, "; this column is the target, which --target changes")
+    notes, serials = list(table.notes), None if forced else _serials(table, free)
+    if serials is not None:
+        notes.append(f"{table.source} holds a precomputed kernel, whose index 0 numbers the rows")
+        free, bulk = serials.tolist(), set()
+    else:
+        bulk = sparse_columns(table) - forced
+    sparse, single = [i for i in free if i in bulk], [i for i in free if i not in bulk]
+    _require_room(len(table), len(single))
+    candidates = [c for i in single if (c := Candidate.read(table, i, i in forced, notes))]
+    if not candidates and not sparse:
         raise ValueError(
             f"{table.source} has no input column beside the target {quoted(table.names[aim])}"
             + "".join(f"; {note}" for note in notes)
         )
-    for i in values:
+    read = [([aim], y), *(([i], table.numbers(i)) for i in weighing)]
+    read += [([each.column], each.values) for each in candidates]
+    read += [(sparse, read_sparse(table, sparse))] if sparse else []
+    for i in (i for places, _ in read for i in places if table.named):
         table.match(table.names[i])  # Refuses a name that two columns share.
-    rows = _usable_rows(table, values, [aim, *weighing], missing)
-    weight = values[weighing[0]][rows] if weighing else np.ones(len(rows))
-    if not len(rows) or weight.max() == 0:
-        raise ValueError(f"{table.source} has no rows left to fit")
-    for row in rows[weight < 0][:1]:
-        raise ValueError(f"{table.place(row, weighing[0])}: a weight must not be negative")
-    inputs, columns = zip(*(each.learn(rows, weight, scale) for each in candidates), strict=True)
+    rows = _usable_rows(table, read, [aim, *weighing], missing)
+    if serials is not None:  # A row that is dropped takes its column of the kernel with it.
+        serials = serials[rows]
+        kept = set(serials.tolist())
+        candidates = [each for each in candidates if each.column in kept]
+    stated = _weights(table, rows, *weighing)
+    weight = np.ones(len(rows)) if stated is None else stated
+    learnt: list[tuple[Input, _Values]] = [each.learn(rows, weight, scale) for each in candidates]
+    if sparse:
+        names, block = [table.names[i] for i in sparse], read[-1][1]
+        learnt.insert(0, (SparseQuantities.learn(names, block[rows], weight, scale), block))
+    inputs, values = zip(*learnt, strict=True)
     encoding = Encoding(
         inputs=list(inputs),
         target=table.names[aim],
@@ -181,34 +253,78 @@ def encode(
         named=table.named,
         scaled=scale,
     )
-    notes += _gap_notes(table, columns, rows)
-    X = encoding._matrix(columns, rows)
-    gaps = [np.flatnonzero(np.isnan(column[rows])) for column in columns]
-    return Dataset(X, values[aim][rows], weight if weighing else None, encoding, rows, notes, gaps)
+    notes += _gap_notes(table, values, rows)
+    X, filled = encoding._matrix(values, rows), [_gaps(each[rows]) for each in values]
+    return Dataset(X, y[rows], stated, encoding, rows, notes, filled, serials)
+
+
+def _serials(table: Table, inputs: list[int]) -> Rows | None:
+    """Index 0 of each row, if it names the row's own column of a kernel, as for svm-train -t 4."""
+    width = len(table.names) - 2
+    if not table.indexed or table.names[0] != "0" or not {*inputs} >= {*range(1, width + 1)}:
+        return None
+    numbers = table.numbers(0)
+    if np.isin(np.arange(1, width + 1), numbers).sum() < len(table):
+        return None
+    serials = numbers.astype(np.intp)
+    if len(table) < width:
+        # Some rows of a kernel, unless it is a wide table with an id, which would be lopsided.
+        K = read_sparse(table, serials.tolist())
+        if len(table) == 1 or K.diagonal().min() <= 0 or abs(K - K.T).max() > 1e-3 * K.max():
+            return None
+    return serials
+
+
+def _require_room(rows: int, width: int) -> None:
+    require_memory(24 * rows * width, f"{rows:,} rows of {width:,} dense inputs")
+
+
+def _weights(table: Table, rows: Rows, column: int | None = None) -> Floats | None:
+    """The file's own weights times those in `column`, if there are any."""
+    weight = table.weights
+    if column is not None:
+        given = table.numbers(column)
+        for row in rows[given[rows] < 0][:1]:
+            raise ValueError(f"{table.place(row, column)}: a weight must not be negative")
+        weight = given if weight is None else given * weight
+    if not len(rows) or (weight is not None and not weight[rows].any()):
+        raise ValueError(f"{table.source} has no rows left")
+    return None if weight is None else weight[rows]
+
+
+def _gaps(values: _Values) -> tuple[Rows, Rows]:
+    """The rows and columns of the missing cells."""
+    if values.ndim == 1:
+        rows, columns = np.isnan(values[:, None]).nonzero()
+        return rows, columns
+    cells = values.tocoo()
+    return cells.row[np.isnan(cells.data)], cells.col[np.isnan(cells.data)]
 
 
 def _usable_rows(
-    table: Table, values: dict[int, Floats], unfillable: Sequence[int | None], missing: Missing
+    table: Table,
+    read: Sequence[tuple[Sequence[int | None], _Values]],
+    unfillable: Sequence[int | None],
+    missing: Missing,
 ) -> Rows:
-    """The rows that `missing` keeps. A target or a weight is never filled in."""
+    """The rows that `missing` keeps, given the columns `read`. No target or weight is filled in."""
     if missing not in ("refuse", "drop", "fill"):
         raise ValueError(f"missing must be 'refuse', 'drop' or 'fill', got {missing!r}")
-    gaps: dict[int, NDArray[np.bool_]] = {i: np.isnan(column) for i, column in values.items()}
-    lost = np.zeros(len(table), bool)
-    for i, rows in gaps.items():
-        if missing != "fill" or i in unfillable:
-            lost |= rows
-    if missing == "refuse" and lost.any():
-        row = int(lost.argmax())
-        count = sum(int(rows.sum()) for rows in gaps.values())
+    lost, firsts, count = np.zeros(len(table), bool), [], 0
+    for places, values in read:
+        rows, columns = _gaps(values)
+        if len(rows) and (missing != "fill" or places[0] in unfillable):
+            lost[rows], count = True, count + len(rows)
+            firsts.append((rows[0], places[columns[0]] or 0))
+    if missing == "refuse" and count:
         raise ValueError(
-            f"{table.place(row, min(i for i in gaps if gaps[i][row]))}: the cell is missing"
+            f"{table.place(*min(firsts))}: the cell is missing"
             f"{f', the first of {count:,}' if count > 1 else ''}; {GAP_ADVICE}"
         )
     return np.flatnonzero(~lost)
 
 
-def _gap_notes(table: Table, values: Sequence[Floats], rows: Rows) -> list[str]:
-    dropped, filled = len(table) - len(rows), sum(int(np.isnan(v[rows]).sum()) for v in values)
+def _gap_notes(table: Table, values: Sequence[_Values], rows: Rows) -> list[str]:
+    dropped, filled = len(table) - len(rows), sum(len(_gaps(each[rows])[0]) for each in values)
     counts = {"rows dropped for a missing cell": dropped, "missing cells filled in": filled}
     return [f"{table.source}: {what}: {count:,}" for what, count in counts.items() if count]

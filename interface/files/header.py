@@ -5,15 +5,12 @@ from collections import Counter
 from itertools import pairwise
 
 from tubefit.files import cells
-from tubefit.files.cells import is_word, quoted
-
-Record = tuple[int, list[str]]
-"""The line on which a row starts, and its cells."""
+from tubefit.files.cells import NumberedRow, is_word, quoted
 
 SAMPLE_CELLS = 3000
 
 
-def layout(top: list[Record], source: str, header: bool | None) -> tuple[list[str], int]:
+def layout(top: list[NumberedRow], source: str, header: bool | None) -> tuple[list[str], int]:
     """The columns' names, if the file has them, and the index of the first row of data."""
     if not top:
         raise ValueError(f"{source} is empty")

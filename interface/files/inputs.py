@@ -20,11 +20,22 @@ GAP_ADVICE = "give --missing drop or --missing fill"
 _MEASURE = re.compile(r"[^\w\s]?\s?[-+]?\d[\d.,]*\s?[^\d\s]{1,6}\d?|[A-Z]{3} [-+]?\d[\d.,]*")
 
 
-class Quantity(Record):
+Entries = tuple[Rows, Rows, Floats]
+"""The rows, columns and values of those cells of an input that may differ from 0."""
+
+
+class _Column(Record):
+    name: str
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+
+class Quantity(_Column):
     """A column of numbers, or of dates as days since 1970. The input is (value - low) / span."""
 
     kind: Literal["number", "date"]
-    name: str
     low: float
     span: float = Field(ge=0)
     """0 for a column that was constant, whose input is then always 0."""
@@ -37,15 +48,21 @@ class Quantity(Record):
     def read(self, table: Table, column: int, missing: Missing) -> Floats:
         return table.days(column) if self.kind == "date" else table.numbers(column)
 
-    def write(self, values: Floats, out: Floats) -> None:
-        out[:, 0] = to_unit(np.where(np.isnan(values), self.fill, values), self.low, self.span)
+    def entries(self, values: Floats) -> Entries:
+        scaled = to_unit(np.where(np.isnan(values), self.fill, values), self.low, self.span)
+        return np.arange(len(values)), np.zeros(len(values), np.intp), scaled
+
+    def describe(self, scaled: bool) -> str:
+        value = f"{self.name!r}{' in days since 1970' if self.kind == 'date' else ''}"
+        if self.span == 0:
+            return f"0, since {self.name!r} is constant"
+        return f"({value} - {self.low!r}) / {self.span!r}" if scaled else value
 
 
-class Nominal(Record):
+class Nominal(_Column):
     """A column of categories, which becomes one input of 0 or 1 for each."""
 
     kind: Literal["nominal"]
-    name: str
     categories: Annotated[list[str], Field(fail_fast=True)]
     fill: str
 
@@ -75,17 +92,17 @@ class Nominal(Record):
                 )
         return np.array([codes[label] for label in labels])
 
-    def write(self, values: Floats, out: Floats) -> None:
+    def entries(self, values: Floats) -> Entries:
         codes = np.where(np.isnan(values), self.categories.index(self.fill), values)
-        out[np.arange(len(out)), codes.astype(np.intp)] = 1.0
+        return np.arange(len(values)), codes.astype(np.intp), np.ones(len(values))
+
+    def describe(self, scaled: bool) -> str:
+        return f"{self.name!r}, a column of 0 or 1 for each of {self.categories}"
 
 
 def _respelled(label: str) -> str:
     # A column of whole numbers comes back from pandas as 1.0, 2.0 once it has a gap.
     return folded(label).removesuffix(".0").removesuffix(".")
-
-
-Input = Annotated[Quantity | Nominal, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +122,7 @@ class Candidate:
         kind = "nominal" if nominal else table.kind(column)
         categories: list[str] = []
         if kind == "nominal":
-            exact = nominal or column in table.declared
-            categories, values = _categories(table, column, exact, notes)
+            categories, values = _categories(table, column, nominal, notes)
         elif kind == "date":
             values = table.days(column)
         else:
@@ -116,7 +132,7 @@ class Candidate:
             return None
         return cls(table, column, kind, values, categories)
 
-    def learn(self, rows: Rows, weight: Floats, scale: bool) -> tuple[Input, Floats]:
+    def learn(self, rows: Rows, weight: Floats, scale: bool) -> tuple[Quantity | Nominal, Floats]:
         """The encoding that these rows give, and every row's value under it."""
         name, values = self.table.names[self.column], self.values[rows]
         place = f"{self.table.source}: column {quoted(name)}"
@@ -142,18 +158,20 @@ class Candidate:
 
 
 def _categories(
-    table: Table, column: int, exact: bool, notes: list[str]
+    table: Table, column: int, nominal: bool, notes: list[str]
 ) -> tuple[list[str], Floats]:
     """The sorted labels, and each row's index among them.
 
-    Unless `exact`, NA is a gap, and Oslo and OSLO are one label. Short codes, such as the genotypes
-    Aa and AA, stay apart.
+    Unless the user or the file calls the column `nominal`, NA is a gap, and Oslo and OSLO are one
+    label. Short codes, such as the genotypes Aa and AA, stay apart.
     """
+    exact = nominal or column in table.declared
+    gaps = {""} if column in table.declared else {"", "?"} if nominal else NO_LABEL
     labels = table.labels(column)
     usual: dict[str, str] = {}
     meaning = {}
     for label, _ in Counter(labels).most_common():
-        if label.lower() not in (("", "?") if exact else NO_LABEL):
+        if label.lower() not in gaps:
             key = label if exact or len(label) < 3 else _respelled(label)
             meaning[label] = usual.setdefault(key, label)
     if variants := [label for label, meant in meaning.items() if label != meant]:

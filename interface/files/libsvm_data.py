@@ -2,12 +2,12 @@
 
 import io
 import re
-from typing import Any
 
 import numpy as np
 
-from tubefit.files.columns import MOST_COLUMNS, Table
-from tubefit.support.memory import require_memory
+from tubefit.files.columns import SparseColumns, Table
+
+HIGHEST_INDEX = 2**20  # The usual width of hashed features.
 
 # Rows that are all zeros hold only their target, and may come first.
 LIBSVM_START = re.compile(
@@ -18,30 +18,19 @@ LIBSVM_START = re.compile(
 
 def read_libsvm(text: str, source: str) -> Table:
     """Each input is named by its index, and the target, named "target", is put last."""
+    from scipy import sparse
     from sklearn.datasets import load_svmlight_file
 
-    def parse(lines: list[str]) -> Any:
-        return load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
-
-    lines = text.split("\n")
-    places = [n for n, line in enumerate(lines, 1) if line.partition("#")[0].strip()]
+    file = io.BytesIO(content := text.encode())
     try:
-        X, y = parse(lines)
+        X, y = load_svmlight_file(file, zero_based=True)
     except (ValueError, OverflowError) as error:
-        # The library does not say where, so bisect.
-        low, high = 0, len(lines)
-        while high - low > 1:
-            middle = (low + high) // 2
-            try:
-                parse(lines[low:middle])
-                low = middle
-            except (ValueError, OverflowError):
-                high = middle
-        raise ValueError(f"{source}, line {high}: bad LIBSVM data: {error}") from None
+        line = content.count(b"\n", 0, file.tell() - 1) + 1
+        raise ValueError(f"{source}, line {line}: bad LIBSVM data: {error!s:.200}") from None
+    if X.shape[1] - 1 > HIGHEST_INDEX:
+        raise ValueError(f"{source} has index {X.shape[1] - 1:,}; the limit is {HIGHEST_INDEX:,}")
     first = 0 if 0 in X.indices else 1
-    if X.shape[1] - first > MOST_COLUMNS:
-        raise ValueError(f"{source} has index {X.shape[1] - 1:,}; the limit is {MOST_COLUMNS:,}")
-    require_memory(24 * X.shape[0] * X.shape[1], f"a dense copy of {source}")
+    matrix = sparse.hstack([sparse.csc_array(X)[:, first:], sparse.csc_array(y[:, None])], "csc")
     names = [*map(str, range(first, X.shape[1])), "target"]
-    columns = [*X.toarray(order="F").T[first:], y]
-    return Table(source, names, columns, np.array(places), named=False, sparse=True)
+    places = [n for n, line in enumerate(text.split("\n"), 1) if line.partition("#")[0].strip()]
+    return Table(source, names, SparseColumns(matrix), np.array(places), named=False, indexed=True)

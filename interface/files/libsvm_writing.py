@@ -97,7 +97,7 @@ def require_libsvm_form(encoding: Encoding, kernel: str) -> None:
     """Refuse a model that svm-predict could not apply to the numbers as they are in the file."""
     _kernel_type(kernel)
     for each in encoding.inputs:
-        if each.kind in ("nominal", "date"):
+        if each.kind != "sparse" and each.kind != "number":
             raise ValueError(
                 f"a LIBSVM model takes only numbers, and column {quoted(each.name)} holds "
                 f"{'dates' if each.kind == 'date' else 'categories'}: turn it into numbers in the "
@@ -110,7 +110,7 @@ def require_libsvm_form(encoding: Encoding, kernel: str) -> None:
             "add --no-scale, after scaling the data file with svm-scale if it needs that"
         )
     unused = set(encoding.columns) - {encoding.target, *encoding.names}
-    if kernel == "gaussian" and _is_indexed(encoding) and unused:
+    if kernel == "gaussian" and encoding.indexed and unused:
         raise ValueError(
             f"svm-predict would count index {listed(sorted(unused), 5)} in the gaussian kernel's "
             "distances, though it is not an input: remove it from the data file"
@@ -128,17 +128,12 @@ def export_libsvm(model: Model, path: FilePath) -> str:
         low, span = _scaling(encoding)
         w = coef / np.where(span > 0, span, np.inf)
         X, coef, intercept = w[None, :], np.ones(1), intercept - float(w @ low)
-    indexed = _is_indexed(encoding)
+    indexed = encoding.indexed
     indices = list(map(int, encoding.names)) if indexed else []
     nu = model.name.startswith("nu-")
     write_libsvm_model(path, predictor.kernel, X, coef, intercept, nu, indices)
     inputs = "the data file's own indices" if indexed else f"{listed(encoding.names)}, from index 1"
     return f"saved a LIBSVM model in {path}; it takes the unscaled inputs, as {inputs}"
-
-
-def _is_indexed(encoding: Encoding) -> bool:
-    """Whether the training file was LIBSVM data, whose columns are named by their indices."""
-    return not encoding.named and encoding.columns[-1] == encoding.target == "target"
 
 
 def _scaling(encoding: Encoding) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +12,7 @@ from tubefit.files.encoding import Encoding
 from tubefit.files.inputs import Missing
 from tubefit.files.table import Table, read_table, table_of
 from tubefit.problems import Precomputed, Predictor, RandomFeatures
-from tubefit.problems.arrays import Floats, as_array
+from tubefit.problems.arrays import LARGEST, Floats, as_array
 from tubefit.problems.kernels import FeatureKernel
 from tubefit.support import storage
 from tubefit.support.display import Displayed
@@ -23,7 +23,8 @@ class ModelFile(storage.Document):
     """prediction = target_offset + target_scale * (basis(inputs) . weights + intercept)"""
 
     format: Literal["tubefit-model"] = "tubefit-model"
-    version: int = 1
+    version: int = 2
+    migrations: ClassVar = {1: dict}  # Version 2 only adds the sparse forms.
     written_by: str
     model: str
     parameters: dict[str, float]
@@ -33,7 +34,7 @@ class ModelFile(storage.Document):
     kernel: KernelRecord
     intercept: float
     weights: storage.Vector
-    centres: storage.Matrix | None
+    centres: storage.StoredMatrix | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,7 +55,7 @@ class Model(Displayed):
     @property
     def inputs(self) -> list[str]:
         """The names of the columns that `predict` needs."""
-        return [each.name for each in self.encoding.inputs]
+        return self.encoding.names
 
     def predict(self, data: Any, *, missing: Missing = "refuse") -> Floats:
         """One prediction for each row of a data file, a DataFrame or an array of raw values.
@@ -70,7 +71,7 @@ class Model(Displayed):
             predictions[rows] = self.evaluate(X)
         return predictions
 
-    def evaluate(self, X: Floats) -> Floats:
+    def evaluate(self, X: Any) -> Floats:
         """The predictions for inputs that are already encoded."""
         with np.errstate(over="ignore", invalid="ignore"):
             values = self.target_offset + self.target_scale * self.predictor.predict(X)
@@ -91,7 +92,7 @@ class Model(Displayed):
             kernel=kernel_to_record(self.predictor.kernel),
             intercept=float(self.predictor.intercept),
             weights=self.predictor.weights.tolist(),
-            centres=None if centres is None else centres.tolist(),
+            centres=None if centres is None else storage.matrix_to_record(centres),
         )
         storage.write_document(path, document)
 
@@ -122,6 +123,11 @@ def _predictor(stored: ModelFile) -> Predictor:
         raise ValueError(f"centres do not suit the {kernel.name} kernel")
     if isinstance(kernel, RandomFeatures):
         terms = len(kernel.hidden_layer(width)[1])
+    elif isinstance(stored.centres, storage.SparseMatrix):
+        centres = storage.matrix_from_record(stored.centres)
+        terms = centres.shape[0]
+        if centres.shape[1] != width or np.abs(centres.data).max(initial=0) > LARGEST:
+            raise ValueError(f"the centres must have {width} columns, with values up to {LARGEST}")
     elif stored.centres is not None:
         if any(len(centre) != width for centre in stored.centres):
             raise ValueError(f"each of the centres must have {width} entries, one for each input")

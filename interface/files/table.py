@@ -7,7 +7,7 @@ import numpy as np
 
 from tubefit.files.arff import ARFF_START, read_arff
 from tubefit.files.cells import mark_named
-from tubefit.files.columns import TEXT, Table, positions
+from tubefit.files.columns import TEXT, SparseColumns, Table, positions
 from tubefit.files.delimited import read_delimited
 from tubefit.files.libsvm_data import LIBSVM_START, read_libsvm
 from tubefit.files.text import name_of, read_text
@@ -40,22 +40,16 @@ def read_table(
 def table_of(data: Any, source: str = "the data") -> Table:
     """A DataFrame, or a two-dimensional array, whose columns are then known only by position."""
     named = hasattr(data, "columns")
-    if named:
-        names, columns = list(data.columns), [column for _, column in data.items()]
-        named = names != list(range(len(names)))
-    else:
-        array = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
-        if array.ndim != 2:
-            raise ValueError(f"{source} must have rows and columns, got shape {array.shape}")
-        columns = list(array.T)
-    if not columns or not len(columns[0]):
-        raise ValueError(f"{source} is empty")
-    return Table(
-        source,
-        [str(name).strip() for name in names] if named else positions(len(columns)),
-        [_as_column(np.asarray(column)) for column in columns],
-        named=named,
-    )
+    data = data if named or hasattr(data, "tocsc") else np.asarray(data)
+    if data.ndim != 2 or 0 in data.shape:
+        raise ValueError(f"{source} must have rows and columns, got shape {data.shape}")
+    names = positions(data.shape[1])
+    if hasattr(data, "tocsc"):
+        return Table(source, names, SparseColumns(data.tocsc().astype(np.float64)), named=False)
+    columns = [np.asarray(column) for _, column in data.items()] if named else data.T
+    if named := named and list(data.columns) != list(range(len(names))):
+        names = [str(name).strip() for name in data.columns]
+    return Table(source, names, list(map(_as_column, columns)), named=named)
 
 
 def _as_column(values: Any) -> Any:

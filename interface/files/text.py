@@ -1,8 +1,14 @@
 """The text of a data file or of standard input."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
+import re
 import sys
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -10,10 +16,13 @@ from charset_normalizer import from_bytes
 from tubefit.support.storage import FilePath, read_limited
 
 LARGEST_FILE = 500 * 10**6
-_BINARY = {
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a workbook or an archive: save the sheet as CSV",
-    (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ"): "compressed: unpack it, or pipe it to standard input",
+_PACKED: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY|\x17rE)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
 }
+# zip (and xlsx), xls, 7z, Zstandard and tar.
+_ARCHIVE = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|7z\xbc\xaf|\(\xb5/\xfd|(?s:.{256})\0ustar")
 
 
 def name_of(path: FilePath) -> str:
@@ -28,9 +37,11 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     else:
         with Path(path).open("rb") as file:
             content = read_limited(file, name, LARGEST_FILE)
-    for signatures, advice in _BINARY.items():
-        if content.startswith(signatures):
-            raise ValueError(f"{name} is {advice}")
+    for signature, unpack in _PACKED.items():
+        if re.match(signature, content):
+            content = _unpacked(unpack(io.BytesIO(content)), name)
+    if _ARCHIVE.match(content):
+        raise ValueError(f"{name} is a workbook or an archive: save the sheet as CSV, or unpack it")
     try:
         allowed = [codecs.lookup(encoding).name] if encoding else ["utf_8", "utf_16", "cp1252"]
     except LookupError:
@@ -45,3 +56,16 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     return (
         io.IncrementalNewlineDecoder(None, True).decode(str(decoded), True).removeprefix("\ufeff")
     )
+
+
+def _unpacked(stream: io.BufferedIOBase, name: str) -> bytes:
+    try:
+        # Seeking unpacks without keeping anything, so measuring even a bomb takes no memory.
+        if stream.seek(LARGEST_FILE + 1) > LARGEST_FILE:
+            raise ValueError(
+                f"{name} unpacks to more than the limit of {LARGEST_FILE / 1e6:,.0f} MB"
+            )
+        stream.seek(0)
+        return stream.read()
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise ValueError(f"{name} is compressed, but damaged: {error}") from None

@@ -48,7 +48,7 @@ def test_the_stored_version_1_file_predicts_by_its_documented_formula():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "novelty": 1}, "written by a newer tubefit"),
+        ({"version": 3, "novelty": 1}, "written by a newer tubefit"),
         ({"version": "1"}, "is damaged: version"),
         ({"format": "tubefit-case"}, "not a tubefit-model file: it is 'tubefit-case'"),
         ({"weights": [1.0]}, "is damaged: there are 1 weights"),
