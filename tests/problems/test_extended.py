@@ -8,7 +8,8 @@ from scipy import sparse
 from tubefit import problems
 from tubefit.problems import Gaussian, Linear, Polynomial, Precomputed, RandomFeatures, extended
 from tubefit.problems.kernels import ACTIVATIONS
-from tubefit.validation.proof.balls import balls, kernel_matrix, precision
+from tubefit.validation.proof.balls import balls, precision
+from tubefit.validation.proof.kernels import ExactKernel
 
 FORMULAS = {
     "gaussian": Gaussian(0.7),
@@ -20,11 +21,11 @@ FORMULAS = {
 }
 
 
-def assert_within_stated_error(gram, X, accuracy=1e-22):
-    coef = np.random.default_rng(0).standard_normal(len(X)) * (np.arange(len(X)) % 9 > 0)
+def assert_within_stated_error(gram, accuracy=1e-22):
+    coef = np.random.default_rng(0).standard_normal(len(gram)) * (np.arange(len(gram)) % 9 > 0)
     fitted, error = extended.measure(gram, coef)
     with precision(320):
-        exact = kernel_matrix(gram.kernel, X) @ balls(coef)
+        exact = ExactKernel(gram).K @ balls(coef)
         wrong = abs(exact - fitted.high - fitted.low).astype(float)
     assert (wrong <= error).all()
     assert error.max() <= accuracy * gram.largest * np.linalg.norm(coef)
@@ -38,13 +39,13 @@ def test_every_kernel(kernel, form):
     X, y = wavy(150 if kernel == "gaussian" else 30, inputs=4)
     X = 6 * (X - 0.5) * (X > 0.3)
     X[3] = 0
-    assert_within_stated_error(problems.ELR(form(X), y, kernel=FORMULAS[kernel]).gram, X)
+    assert_within_stated_error(problems.ELR(form(X), y, kernel=FORMULAS[kernel]).gram)
 
 
 def test_a_precomputed_kernel():
     X, y = wavy(30)
     gram = problems.ELR(X @ X.T, y, kernel=Precomputed()).gram
-    assert_within_stated_error(gram, gram.X, accuracy=1e-28)
+    assert_within_stated_error(gram, accuracy=1e-28)
 
 
 @pytest.mark.parametrize(
@@ -60,4 +61,4 @@ def test_a_precomputed_kernel():
 def test_raw_inputs(kernel, scale, offset):
     X, y = wavy(30)
     X = X * scale + offset
-    assert_within_stated_error(problems.ELR(X, y, kernel=kernel).gram, X)
+    assert_within_stated_error(problems.ELR(X, y, kernel=kernel).gram)

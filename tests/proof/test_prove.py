@@ -13,9 +13,10 @@ from samples import KERNELS, make, toy, wavy
 import tubefit
 from tubefit import problems
 from tubefit.problems import Gaussian, Linear, Polynomial, Precomputed, RandomFeatures
-from tubefit.validation.proof.balls import balls, fraction, kernel_matrix, precision
+from tubefit.validation.proof.balls import balls, fraction, precision
 from tubefit.validation.proof.bounds import ExactProblem
 from tubefit.validation.proof.definiteness import is_semidefinite
+from tubefit.validation.proof.kernels import ExactKernel
 from tubefit.validation.proof.refinement import Refinement
 
 LINEAR, GIVEN = {"kernel": Linear()}, {"kernel": Precomputed()}
@@ -104,7 +105,9 @@ def test_the_kernel_is_not_rounded(kernel, entry):
 def test_hardlim_is_settled_exactly_at_its_jump(small, on):
     kernel = RandomFeatures(activation="hardlim", weights=[[1], [1e-99], [-1]], biases=[0])
     with precision(320):
-        assert kernel_matrix(kernel, np.array([[1e50, small, 1e50]]))[0, 0] == on
+        assert (
+            ExactKernel(problems.ELR([[1e50, small, 1e50]], [1], kernel=kernel).gram).K[0, 0] == on
+        )
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -136,7 +139,7 @@ def test_bounds_hold_at_points_that_are_infeasible_or_far_off(model, seed, power
     noise = 10.0**power * np.random.default_rng(seed).standard_normal(10)
     with precision(320):
         exact = ExactProblem(problem)
-        point = exact.point(proof.coef + noise[2:], proof.intercept + noise[0], noise[1])
+        point = exact.model(proof.coef + noise[2:], proof.intercept + noise[0], noise[1])
         assert fraction(exact.lower(point).lower()) <= proof.upper
         assert fraction(exact.upper(point).upper()) >= proof.lower
 

@@ -1,10 +1,6 @@
-"""Arrays of balls (a midpoint and a radius that contain a real number), and kernels in them.
+"""Arrays of balls: a midpoint and a radius that contain a real number."""
 
-Every double is an exact rational number, so a kernel computed here from the raw inputs encloses the
-true one, not its rounding.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from threading import RLock
@@ -14,14 +10,11 @@ import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
 from numpy.typing import NDArray
 
-from tubefit.problems import Gaussian, Kernel, Linear, Polynomial, Precomputed, RandomFeatures
-from tubefit.problems.arrays import Floats
-
 Balls = NDArray[Any]
 Rationals = NDArray[Any]
 
 _LOCK = RLock()
-_EXACT = 4400  # Bits that hold any sum of products of two doubles.
+_TILE = 128  # A product of two such squares takes a fraction of a second at any precision used.
 
 
 @contextmanager
@@ -39,8 +32,6 @@ balls: Any = np.frompyfunc(arb, 1, 1)
 rationals: Any = np.frompyfunc(rational, 1, 1)
 midpoints: Any = np.frompyfunc(arb.mid, 1, 1)
 positive_part: Any = np.frompyfunc(lambda ball: ball.max(arb(0)), 1, 1)
-_exp: Any = np.frompyfunc(arb.exp, 1, 1)
-_sin: Any = np.frompyfunc(arb.sin, 1, 1)
 
 
 def fraction(point: arb) -> Fraction:
@@ -59,48 +50,70 @@ def entries(values: Any) -> Balls:
     return flat.reshape(values.nrows(), values.ncols())
 
 
-def kernel_matrix(kernel: Kernel, X: Floats) -> Balls:
-    """K for the rows of X."""
-    match kernel:
-        case Precomputed():
-            return np.asarray(balls(X))
-        case Linear():
-            return _inner_products(X)
-        case Polynomial():
-            return (_inner_products(X) * kernel.gamma + kernel.coef0) ** int(kernel.degree)
-        case RandomFeatures():
-            return _inner_products(_hidden_features(kernel, X))
-        case Gaussian():
-            i, j = np.triu_indices(len(X))
-            with precision(_EXACT):  # The subtraction may cancel any number of digits.
-                products = _inner_products(X)
-                distances = products[i, i] + products[j, j] - 2 * products[i, j]
-            K = np.empty_like(products)
-            K[i, j] = K[j, i] = _exp(distances * -float(kernel.gamma))
-            return K
-    raise TypeError(f"kernel {kernel!r} has no formula in ball arithmetic")
+def in_strips(function: Callable[..., Balls], *arrays: NDArray[Any]) -> Balls:
+    """An elementwise `function` of matrices, a few rows at a time."""
+    height, width = arrays[0].shape
+    strips = _slices(height, 1 + _TILE**2 // width)
+    return np.vstack([function(*(a[rows] for a in arrays)) for rows in strips])
 
 
-def _inner_products(rows: NDArray[Any]) -> Balls:
-    H = matrix(rows)
-    return entries(H * H.transpose())
+def _slices(length: int, step: int = _TILE) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, length, step)]
 
 
-def _hidden_features(kernel: RandomFeatures, X: Floats) -> Balls:
-    inputs = np.column_stack([X, np.ones(len(X))])
-    layer = np.vstack(kernel.hidden_layer(X.shape[1]))
-    z = entries(matrix(inputs) * matrix(layer))
-    match kernel.activation:
-        case "sigmoid":
-            falling = z < 0  # Two forms of one function, so that exp cannot overflow.
-            small = _exp(np.where(falling, z, -z))
-            return np.asarray(np.where(falling, small, 1) / (1 + small))
-        case "sin":
-            return np.asarray(_sin(z))
-        case "exp":
-            return np.asarray(_exp(-z))
-    # hardlim jumps at 0, so a ball that straddles 0 is settled in exact arithmetic.
-    on = z >= 0
-    for i, j in np.argwhere(~on & ~(z < 0)):
-        on[i, j] = rationals(inputs[i]) @ rationals(layer[:, j]) >= 0
-    return on.astype(float)
+class Tiled:
+    """A matrix in FLINT's own type, cut into tiles. Nothing interrupts FLINT, not even Ctrl-C."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.rows, self.columns = map(_slices, values.shape)
+        self.tiles = [[matrix(values[i, j]) for j in self.columns] for i in self.rows]
+
+    def __matmul__(self, vector: Balls) -> Balls:
+        parts = [matrix(vector[j]) for j in self.columns]
+        return np.concatenate([_sum_of_products(strip, parts)[:, 0] for strip in self.tiles])
+
+    def transposed_times(self, vector: Balls) -> Balls:
+        parts = [matrix(vector[None, i]) for i in self.rows]
+        strips = zip(*self.tiles, strict=True)
+        return np.concatenate([_sum_of_products(parts, strip)[0] for strip in strips])
+
+    def times_transposed(self, other: "Tiled") -> Balls:
+        turned = [[tile.transpose() for tile in strip] for strip in other.tiles]
+        return np.block([[_sum_of_products(a, b) for b in turned] for a in self.tiles])
+
+    def inner_products(self) -> Balls:
+        """Of every two rows."""
+        return self.symmetric(lambda products, i, j: products)
+
+    def symmetric(self, finish: Callable[[Balls, slice, slice], Balls]) -> Balls:
+        """The matrix of finish(inner products, rows, other rows), which must be symmetric."""
+        n = sum(strip[0].nrows() for strip in self.tiles)
+        result = np.empty((n, n), object)
+        for count, (i, strip) in enumerate(zip(self.rows, self.tiles, strict=True), start=1):
+            turned = [tile.transpose() for tile in strip]
+            for j, other in zip(self.rows[:count], self.tiles, strict=False):
+                result[j, i] = finish(_sum_of_products(other, turned), j, i)
+                result[i, j] = result[j, i].T
+        return result
+
+
+def _sum_of_products(left: Sequence[Any], right: Sequence[Any]) -> Balls:
+    total = left[0] * right[0]
+    for one, other in zip(left[1:], right[1:], strict=True):
+        total += one * other
+    return entries(total)
+
+
+def solve_roughly(system: Balls, side: Balls) -> Balls:
+    """Gaussian elimination by tiles, with no error bound. Only rows of one tile are exchanged."""
+    tiled = Tiled(system)
+    strips = [[*strip, matrix(side[i])] for i, strip in zip(tiled.rows, tiled.tiles, strict=True)]
+    for k, pivot in enumerate(strips):
+        for j in range(k + 1, len(pivot)):
+            pivot[j] = pivot[k].solve(pivot[j], algorithm="approx")
+            for strip in strips[k + 1 :]:
+                strip[j] = (strip[j] - strip[k] * pivot[j]).mid()
+    for k in reversed(range(len(strips))):
+        for strip in strips[:k]:
+            strip[-1] = (strip[-1] - strip[k] * strips[k][-1]).mid()
+    return np.concatenate([entries(strip[-1])[:, 0] for strip in strips])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-import warnings
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
@@ -12,14 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems import ConvergenceWarning, Precomputed, Problem, Solution, certify
+from tubefit.problems import Problem, Solution, certify
 from tubefit.problems.arrays import EPS, Floats, as_number, as_vector
 from tubefit.problems.models import require_problem
 from tubefit.support.display import Displayed
 from tubefit.support.extras import require_extra
+from tubefit.validation.proof.inputs import has_formula, stored_matrix, used_inputs
+from tubefit.validation.proof.start import best_in_doubles
 
 if TYPE_CHECKING:
-    from tubefit.validation.proof.bounds import ExactProblem
+    from tubefit.validation.proof.bounds import ExactModel, ExactProblem
 
 MAX_ROWS = 1000
 MAX_FEATURE_ENTRIES = 5_000_000
@@ -36,6 +37,8 @@ class Proof(Displayed):
     coef: Floats
     intercept: float
     epsilon: float
+    w: Floats | None
+    """A linear or ELM kernel's weights, rounded once. H' of the rounded `coef` may be far off."""
     _exact: ExactProblem
 
     @property
@@ -48,11 +51,17 @@ class Proof(Displayed):
         return float((self.upper - self.lower) / self.upper) if self.upper else 0.0
 
     def true_gap(
-        self, coef: ArrayLike, intercept: float = 0.0, epsilon: float | None = None
+        self,
+        coef: ArrayLike,
+        intercept: float = 0.0,
+        epsilon: float | None = None,
+        *,
+        w: ArrayLike | None = None,
     ) -> tuple[float, float]:
         """Bounds on (objective - optimum) / objective for a model, with no rounding in between.
 
         Only a nu model takes `epsilon`. If the optimum is 0, the divisor is that of `Solution.gap`.
+        With `w`, the model is h(x) . w + intercept.
         """
         from tubefit.validation.proof.balls import fraction, precision
 
@@ -61,9 +70,13 @@ class Proof(Displayed):
         if as_number("intercept", intercept, low=-np.inf) and not problem.has_intercept:
             raise ValueError(f"{problem.name} has no intercept, got intercept={intercept}")
         width = as_number("epsilon", epsilon if problem.nu else problem.epsilon, closed=True)
-        floor = Fraction(0 if self.upper else certify(problem, coef, intercept, width).scale)
+        found = certify(problem, coef, intercept, width, w=w)
+        floor = Fraction(0 if self.upper else found.scale)
         with precision(exact.bits):
-            objective = exact.primal(exact.point(coef, float(intercept), width))
+            model = exact.model(coef, float(intercept), width)
+            objective = (
+                exact.primal(model) if found.w is None else exact.primal_of_weights(model, found.w)
+            )
             low, high = fraction(objective.lower()), fraction(objective.upper())
         least, most = (
             float(max(value - optimum, Fraction(0)) / (max(value, floor) or Fraction(1)))
@@ -84,8 +97,8 @@ def prove(
 ) -> Proof:
     """Enclose the optimum, normally to 30 digits, by ball arithmetic on the raw data.
 
-    `start` is a solution or its coefficients, by default the CVXPY reference. A poor start costs
-    time. After `time_limit` seconds of refining, the bounds are wider, but still a proof.
+    `start` is a solution or its coefficients, by default `solve`'s. A poor start costs time.
+    After `time_limit` seconds of refining, the bounds are wider, but still a proof.
     """
     require_extra("proofs", "flint")
     require_problem(problem)
@@ -95,11 +108,19 @@ def prove(
             f"hidden nodes over all rows, got {problem!r}"
         )
     as_number("time_limit", time_limit, high=np.inf, closed=True)
-    start = _best_start(problem) if start is None else start
-    coef = start.coef if isinstance(start, Solution) else start
-    coef = problem.dual.repair(as_vector("start", coef, problem.n_samples))
-    first = certify(problem, coef)
-    return _enclose(problem, (coef, first.intercept, first.epsilon), time.monotonic() + time_limit)
+    if start is None:
+        first = best_in_doubles(problem, np.inf)
+    elif isinstance(start, Solution) and start.problem is problem:
+        first = start.certificate
+    else:
+        coef = start.coef if isinstance(start, Solution) else start
+        first = certify(problem, problem.dual.repair(as_vector("start", coef, problem.n_samples)))
+    model = first.feasible, first.intercept, first.epsilon
+    return _enclose(problem, model, time.monotonic() + time_limit)
+
+
+def _proof(lower: Fraction, upper: Fraction, model: ExactModel, exact: ExactProblem) -> Proof:
+    return Proof(lower, upper, *model.rounded(), exact.kernel.output_weights(model.coef), exact)
 
 
 def _enclose(problem: Problem, model: tuple[Any, Any, Any], deadline: float) -> Proof:
@@ -112,14 +133,14 @@ def _enclose(problem: Problem, model: tuple[Any, Any, Any], deadline: float) -> 
         with precision(bits):
             exact = ExactProblem(problem)
             if constant := exact.constant_fit():
-                return Proof(lower, lower, *constant.rounded(), exact)
-            start = exact.point(*model)
+                return _proof(lower, lower, constant, exact)
+            start = exact.model(*model)
             # A search that was cut short may have stopped somewhere worse than its start.
             for point in (Refinement(exact, start, convexity).run(deadline), start):
                 lower = max(lower, fraction(exact.lower(point).lower()))
                 upper = fraction(exact.upper(point).upper())
                 if best is None or upper < best.upper:
-                    best = Proof(lower, upper, *point.rounded(), exact)
+                    best = _proof(lower, upper, point, exact)
                     model = point.coef, point.intercept, point.epsilon
                 best = replace(best, lower=lower)
                 if best.width <= _AIM:
@@ -132,28 +153,16 @@ def _enclose(problem: Problem, model: tuple[Any, Any, Any], deadline: float) -> 
 
 def is_provable(problem: Problem) -> bool:
     """Whether a proof would take minutes and a gigabyte at most."""
-    width = max(problem.X.shape[1], getattr(problem.kernel, "n_hidden", 0))
+    inputs = len(used_inputs(problem.gram.X)) if has_formula(problem.gram) else 0
+    width = max(inputs, getattr(problem.kernel, "n_hidden", 0))
     return problem.n_samples <= MAX_ROWS and problem.n_samples * width <= MAX_FEATURE_ENTRIES
-
-
-def _best_start(problem: Problem) -> Solution:
-    """The CVXPY reference, unless that falls short and the hand-written solver does better."""
-    from tubefit.formulations import reference
-    from tubefit.solvers import solve
-
-    # Refining makes up for a start that falls short.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        found = reference(problem)
-        if found.converged:
-            return found
-        return min(found, solve(problem, time_limit=10.0), key=lambda solution: solution.objective)
 
 
 def _attempts(problem: Problem) -> list[tuple[int, float]]:
     """Precisions to try, each with what the search adds to the diagonal of K."""
     attempts = [(bits, 0.0) for bits in _PRECISIONS]
-    if isinstance(problem.kernel, Precomputed) and not problem.squared_loss:
-        lowest = float(np.linalg.eigvalsh(problem.X)[0])
+    if not problem.squared_loss and (K := stored_matrix(problem.gram)) is not None:
+        lowest = float(np.linalg.eigvalsh(K)[0])
         noise = EPS * problem.n_samples * problem.gram.largest
         if lowest < noise:
             attempts.insert(1, (_PRECISIONS[0], 2 * (noise - lowest)))

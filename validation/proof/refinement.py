@@ -13,10 +13,9 @@ import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
-from tubefit.problems.arrays import Floats
-from tubefit.solvers.descent import Descent
-from tubefit.validation.proof.balls import Balls, balls, entries, matrix, midpoints
-from tubefit.validation.proof.bounds import ExactProblem, Point
+from tubefit.validation.proof.balls import Balls, balls, midpoints, solve_roughly
+from tubefit.validation.proof.bounds import ExactProblem, ExactModel
+from tubefit.validation.proof.start import best_in_doubles
 
 # One state a row, then 1 if the budget binds and 0 if not.
 Face = NDArray[np.int64]
@@ -37,21 +36,15 @@ class _Iterate:
         return _Iterate(*(midpoints(here + (there - here) * share) for here, there in pairs))
 
 
-def _widened(values: Floats) -> Balls:
-    """Long doubles as balls."""
-    leading = values.astype(float)
-    return np.asarray(balls(leading) + (values - leading).astype(float))
-
-
 class Refinement:
     """One search for the optimal face. `convexity` is added to a K that may be indefinite."""
 
-    def __init__(self, exact: ExactProblem, start: Point, convexity: float = 0.0) -> None:
+    def __init__(self, exact: ExactProblem, start: ExactModel, convexity: float = 0.0) -> None:
         problem = exact.problem
         self.exact, self.start = exact, start
         self.squared = problem.squared_loss
         self.budget = arb(exact.budget or 0)
-        self.spread = float(np.abs(problem.dual.target).max())
+        self.spread = problem.dual.spread
         # How far a residual moves for a unit of coefficient.
         self.stiffness = max(
             problem.gram.largest, (1.0 if self.squared else self.spread) / float(problem.cost.max())
@@ -61,12 +54,12 @@ class Refinement:
         self.residual_noise: Any = arb(2) ** (-7 * exact.bits // 16) * self.spread
         self.coef_noise: Any = self.residual_noise / self.stiffness
 
-    def run(self, deadline: float) -> Point:
+    def run(self, deadline: float) -> ExactModel:
         """The optimum, unless time runs out or an indefinite K makes the search go in circles."""
         found = self._jump(self._first_face(), deadline)
-        found = found or self._follow_path(*self._descend(deadline), deadline)
+        found = found or self._follow_path(*self._restart(deadline), deadline)
         coef = np.where(abs(found.coef) > self.coef_noise, found.coef, 0)
-        return self.exact.point(coef, found.intercept, found.epsilon)
+        return self.exact.model(coef, found.intercept, found.epsilon)
 
     def _jump(self, face: Face, deadline: float) -> _Iterate | None:
         """Make every move that a face's solution calls for at once, for as long as that helps."""
@@ -113,16 +106,14 @@ class Refinement:
         level = (size > 0).astype(int) + (not self.squared) * (size > exact.cost)
         return np.append(np.where(pushed < 0, -level, level) * exact.counted, binds)
 
-    def _descend(self, deadline: float) -> tuple[Face, _Iterate]:
-        """Start afresh from as far as long doubles get, whose steps cost a hundredth of ours."""
+    def _restart(self, deadline: float) -> tuple[Face, _Iterate]:
+        """Start afresh from as far as doubles get, whose steps cost a thousandth of ours."""
         exact, dual = self.exact, self.exact.problem.dual
-        descent = Descent(exact.problem, dual.repair(self.start.coef.astype(float)))
-        descent.solve(lambda: time.monotonic() < deadline)
-        u, binds = descent.coef, descent.budget_binds
+        found = best_in_doubles(exact.problem, deadline - time.monotonic())
+        u, binds = found.feasible, dual.slack(found.feasible) == 0
         states = np.sign(u).astype(int) * (1 + (abs(u) >= dual.bound))
-        coef = np.where(abs(states) == 2, exact.cost * np.sign(states), _widened(u))
-        offset, width = _widened(descent.offsets)
-        self.start = start = exact.point(coef, offset + dual.shift, width)
+        coef = np.where(abs(states) == 2, exact.cost * np.sign(states), balls(u))
+        self.start = start = exact.model(coef, found.intercept, found.epsilon)
         epsilon, residuals = self._width(binds), self._residuals(start.coef, start.intercept)
         # Every row starts strictly inside its state where it can, since ties lengthen the path.
         reach = np.maximum((abs(states) - 1) * abs(abs(residuals) - epsilon) + epsilon, 0)
@@ -156,11 +147,19 @@ class Refinement:
         corner = np.eye(2) * np.array(-self.minute * self.stiffness)
         misfit = (self._residuals(coef, start.intercept) - sign * np.array(epsilon))[free]
         shortfall = (np.array([0, self.budget * int(binds)]) - sums @ coef) * self.stiffness
-        system = matrix(np.block([[K, border.T], [border, corner]]))
-        change = entries(system.solve(matrix(np.append(misfit, shortfall)), algorithm="approx"))
-        coef[free] += change[:-2, 0]
+        top, bottom = (
+            np.column_stack([K, border.T, misfit]),
+            np.column_stack([border, corner, shortfall]),
+        )
+        # With the constraints added to them, K's rows need no pivot from the last tile.
+        added = {side: bottom[0] + bottom[1] * side for side in (-1, 1)}
+        for row, side in zip(top, sign[free], strict=True):
+            row += added[side]
+        system = np.vstack([top, bottom])
+        change = solve_roughly(system[:, :-1], system[:, -1])
+        coef[free] += change[:-2]
         coef = midpoints(coef)
-        intercept, epsilon = midpoints(change[-2:, 0] * self.stiffness + [start.intercept, epsilon])
+        intercept, epsilon = midpoints(change[-2:] * self.stiffness + [start.intercept, epsilon])
         residuals = self._residuals(coef, intercept)
         return _Iterate(coef, residuals, intercept, epsilon, self.budget - sign @ coef)
 
