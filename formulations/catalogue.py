@@ -19,6 +19,8 @@ from tubefit.problems.models import require_problem
 Formulation = Callable[[Symbols], Declaration]
 
 FORMS = ("primal", "dual")
+SIGNS = {"primal": 1.0, "dual": -1.0}
+"""What turns each form's minimum into the model's objective."""
 
 _MODULES = {
     "elr": elr,

@@ -19,7 +19,7 @@ def primal(symbols: Symbols) -> Declaration:
     b = cp.Variable(name="b")
     return Declaration(
         symbols,
-        cp.sum_squares(w) / 2 + (c * v) @ (xi**2 + xi_star**2) / 2,
+        cp.sum_squares(w) / 2 + cp.multiply(c, v) @ (xi**2 + xi_star**2) / 2,
         ("residual", t - (H @ w + b) == r, "u"),
         ("below_tube", -r <= epsilon + xi, "alpha"),
         ("above_tube", r <= epsilon + xi_star, "alpha_star"),
@@ -30,8 +30,9 @@ def dual(symbols: Symbols) -> Declaration:
     """Equations (22) and (23)."""
     t, c, v, epsilon = symbols.t, symbols.c, symbols.v, symbols.epsilon
     u = cp.Variable(len(t), name="u")
+    cv = cp.multiply(c, v)
     return Declaration(
         symbols,
-        symbols.quadratic(u) / 2 + (1 / (c * v)) @ u**2 / 2 - t @ u + epsilon * cp.norm1(u),
+        symbols.quadratic(u) / 2 + cp.sum(u**2 / cv) / 2 - t @ u + epsilon * cp.norm1(u),
         ("balance", cp.sum(u) == 0, "b"),
     )

@@ -31,5 +31,5 @@ def dual(symbols: Symbols) -> Declaration:
     u = cp.Variable(len(t), name="u")
     return Declaration(
         symbols,
-        symbols.quadratic(u) / 2 + (1 / c) @ u**2 / 2 - t @ u + epsilon * cp.norm1(u),
+        symbols.quadratic(u) / 2 + cp.sum(u**2 / c) / 2 - t @ u + epsilon * cp.norm1(u),
     )

@@ -1,12 +1,13 @@
 """What a cross-check found, for a terminal, a notebook and a script."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from html import escape
+from math import inf
 from typing import Any, Literal
 
-from tubefit.formulations import Reference
 from tubefit.problems import Problem, Solution
+from tubefit.validation.reference import Reference
 from tubefit.validation.rendering import (
     WIDTH,
     column_widths,
@@ -18,22 +19,40 @@ from tubefit.validation.rendering import (
 )
 from tubefit.validation.report import Report
 
-_HEADINGS = ("solver", "objective", "diff.", "gap", "KKT", "SVs", "seconds", "verdict")
+_HEADINGS = ("solver", "objective", "diff.", "gap", "(17)", "SVs", "seconds", "verdict")
+# A backend that claims an optimum this far from the true one is not inaccurate, but broken.
+_GROSS_ERROR = 1e-2
+
+Verdict = Literal[
+    "agrees", "stopped short", "fell short", "undecided", "no answer", "disagrees", "crashed"
+]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The largest relative `error` that a comparison found, what it `allowed`, and the `place`."""
+
+    verdict: Literal["holds", "fails", "undecided"]
+    error: float
+    allowed: float
+    place: str
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One run, and the judge's report on it. `note` explains any verdict but "agrees".
+    """One run, and the judge's report on it. `note` says what the comparisons do not.
 
-    `difference` is between its objective and the reference's, and `distance` between their weights
-    w (and, for a squared loss, their coefficients). Both are relative.
+    `objective` is the run's own: for a backend, the primal's minimum or minus the dual's.
+    `difference` is between that and the anchor's, and `distance` between their weights w. Both are
+    relative.
     """
 
     name: str
-    verdict: Literal["agrees", "stopped short", "undecided", "no answer", "disagrees", "crashed"]
+    verdict: Verdict
     note: str
     solution: Solution | None = None
     report: Report | None = None
+    objective: float | None = None
     difference: float | None = None
     distance: float | None = None
 
@@ -42,7 +61,8 @@ class Entry:
         if self.solution is not None and self.report is not None:
             facts |= {
                 "status": self.solution.status,
-                "objective": self.solution.objective,
+                "objective": self.objective,
+                "tol": self.report.tol,
                 "difference": self.difference,
                 "distance": self.distance,
                 "gap": self.report.gap,
@@ -54,6 +74,7 @@ class Entry:
             }
         if isinstance(self.solution, Reference):
             facts["raw_gap"] = self.solution.raw_gap
+            facts["backend_status"] = self.solution.backend_status
         return strict_json(facts)
 
     def cells(self) -> tuple[str, ...]:
@@ -62,9 +83,10 @@ class Entry:
             return (self.name, *"-" * 6, self.verdict)
         return (
             self.name,
-            f"{self.solution.objective:#.10g}",
+            f"{self.objective:#.10g}",
             *(f"{value:.0e}" for value in (self.difference, self.report.gap, self.report.kkt)),
-            str(len(self.solution.support)),
+            # A backend's coefficients are never exactly zero.
+            "-" if isinstance(self.solution, Reference) else str(len(self.solution.support)),
             f"{self.solution.seconds:.3f}",
             self.verdict,
         )
@@ -72,13 +94,17 @@ class Entry:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CrossCheck:
-    """CVXPY's `references` beside the hand-written `methods`, all compared with the `anchor`."""
+    """CVXPY's `references` beside the hand-written `methods`, all compared with the `anchor`.
+
+    `comparisons` holds those of "substitution", "strong duality" and "solutions" that could be made.
+    """
 
     problem: Problem
     tol: float
     anchor: str | None
     references: tuple[Entry, ...]
     methods: tuple[Entry, ...]
+    comparisons: dict[str, Comparison]
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -87,12 +113,25 @@ class CrossCheck:
 
     @property
     def verdict(self) -> Literal["passed", "failed", "inconclusive"]:
-        """To pass, no run may be wrong, and both sides must have reached the optimum."""
-        if any(entry.verdict in ("disagrees", "crashed") for entry in self.entries.values()):
+        """To pass, nothing may be wrong, and each form and some method must reach the optimum."""
+        entries = self.entries.values()
+        comparisons = {each.verdict for each in self.comparisons.values()}
+        if "fails" in comparisons or any(e.verdict in ("disagrees", "crashed") for e in entries):
             return "failed"
-        sides = [side for side in (self.references, self.methods) if side]
-        reached = all(any(entry.verdict == "agrees" for entry in side) for side in sides)
-        return "passed" if reached else "inconclusive"
+
+        def side(entry: Entry) -> str:
+            return entry.name.rpartition("/")[0]  # Its form, or nothing for a method.
+
+        unreached = set(map(side, entries)) - {side(e) for e in entries if e.verdict == "agrees"}
+        broken = any(
+            entry.verdict == "fell short" and not (entry.difference or 0.0) <= _GROSS_ERROR
+            for entry in entries
+        )
+        undecided = any(
+            each.verdict == "undecided" and name != "solutions"
+            for name, each in self.comparisons.items()
+        )
+        return "inconclusive" if unreached or broken or undecided else "passed"
 
     @property
     def passed(self) -> bool:
@@ -111,6 +150,9 @@ class CrossCheck:
             "passed": self.passed,
             "tol": self.tol,
             "anchor": self.anchor,
+            "comparisons": {
+                name: strict_json(asdict(each)) for name, each in self.comparisons.items()
+            },
             "runs": [entry.to_dict() for entry in self.entries.values()],
         }
 
@@ -121,14 +163,27 @@ class CrossCheck:
         return stated(self.problem).removeprefix(f"model={self.problem.name}, ")
 
     def _notes(self) -> list[str]:
-        return [entry.note for entry in self.entries.values() if entry.note]
+        notes = [
+            f"{name}: {each.place}"
+            + (f" (off by {each.error:.1e}; {each.allowed:.0e} is allowed)" * (each.error < inf))
+            for name, each in self.comparisons.items()
+            if each.verdict != "holds"
+        ]
+        return notes + [entry.note for entry in self.entries.values() if entry.note]
+
+    def _comparisons(self) -> str:
+        labels = {"holds": "", "fails": "FAILS by ", "undecided": "undecided at "}
+        return ", ".join(
+            f"{name} {labels[each.verdict]}{each.error:.0e}"
+            for name, each in self.comparisons.items()
+        )
 
     def __repr__(self) -> str:
         return table([self])
 
     def _repr_html_(self) -> str:
         rows = [entry.cells() for entry in self.entries.values()]
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        notes = "".join(f"<p>{escape(note)}</p>" for note in [self._comparisons(), *self._notes()])
         return html_table(f"{self._title()} ({self._settings()})", _HEADINGS, rows) + notes
 
 
@@ -146,5 +201,6 @@ def table(checks: Sequence[CrossCheck]) -> str:
     lines = [line(_HEADINGS)]
     for each, section in zip(checks, sections, strict=True):
         lines += ["", each._title(), wrapped(each._settings(), indent=2), *map(line, section)]
+        lines += [wrapped(each._comparisons(), indent=2)] * bool(each.comparisons)
         lines += [wrapped(note, "  *", 4) for note in each._notes()]
     return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
@@ -32,28 +33,40 @@ def verify(
             metavar="NAME", help=f"{', '.join(get_args(ModelName))}. Repeatable. [default: all]"
         ),
     ] = None,
+    backend: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Any solver that CVXPY has installed. Repeatable. [default: clarabel, osqp]",
+        ),
+    ] = None,
     data: DataOptions,
     settings: ModelOptions,
     scale: Scale = True,
     rows: Annotated[
         int, Option(min=1, help="The most rows to give CVXPY; a larger file is sampled.")
     ] = 1200,
-    tol: Annotated[float, Option(help="The relative duality gap to ask for.")] = 1e-9,
+    tol: Annotated[float, Option(help="The relative gap to ask of each method.")] = 1e-9,
     time_limit: Annotated[float, Option(metavar="SECONDS", help="For each run.")] = 60.0,
     as_json: Json = False,
 ) -> None:
     """Cross-check the solvers against CVXPY, on FILE or on scikit-learn's diabetes data.
 
     Every model's primal and dual is solved by Clarabel and by OSQP, and then by each hand-written
-    method. Each answer is judged from the data alone. Unless they are given, C and epsilon follow
-    the target's standard deviation, and gamma follows the inputs' variance.
+    method. The methods' answers are substituted into the declarations, and compared with the
+    backends' untouched ones. Unless they are given, C and epsilon follow the target's standard
+    deviation, and gamma follows the inputs' variance.
     """
+    from tubefit.formulations.backends import BACKENDS, backend_named
     from tubefit.problems import MODELS
     from tubefit.problems.arrays import as_number
 
     models = list(dict.fromkeys(model or MODELS))
     if unknown := set(models) - set(MODELS):
         raise ValueError(f"--model must be one of {', '.join(MODELS)}, got {min(unknown)!r}")
+    backends = backend or BACKENDS
+    for name in backends:
+        backend_named(name)
     as_number("--tol", tol, high=1.0)
     as_number("--time-limit", time_limit)
     if file is None:
@@ -77,7 +90,7 @@ def verify(
             whole = _problems(models, dataset, settings)
         except MemoryError as error:
             note(f"only the sample is verified: {error}")
-    checks, whole_checks = _cross_check(problems, whole, tol, time_limit)
+    checks, whole_checks = _cross_check(problems, whole, backends, tol, time_limit)
     _conclude(checks, whole_checks, as_json)
 
 
@@ -128,7 +141,11 @@ def _problems(models: list[str], dataset: "Dataset", settings: ModelOptions) -> 
 
 
 def _cross_check(
-    problems: list["Problem"], whole: list["Problem"], tol: float, time_limit: float
+    problems: list["Problem"],
+    whole: list["Problem"],
+    backends: Sequence[str],
+    tol: float,
+    time_limit: float,
 ) -> tuple[list["CrossCheck"], list["CrossCheck"]]:
     """Every run on each of `problems`, and the auto method alone on each of `whole`."""
     from tubefit.validation.comparison import cross_check, warm_up
@@ -145,7 +162,7 @@ def _cross_check(
 
     with progress("Compiling the solvers, once per install", len(problems + whole)) as advance:
         warm_up()
-        checks = [checked(problem) for problem in problems]
+        checks = [checked(problem, backends=backends) for problem in problems]
         return checks, [checked(problem, forms=(), methods=("auto",)) for problem in whole]
 
 
@@ -189,6 +206,9 @@ def _conclude(checks: list["CrossCheck"], whole: list["CrossCheck"], as_json: bo
         print(table(checks + whole), end="\n\n")
         print(f"{verdict.upper()}{culprits if verdict != 'passed' else ''} ({counts})")
     if verdict == "inconclusive":
-        note("no answer was wrong, but too few reached the optimum: raise --tol or --time-limit")
+        note(
+            "too few runs reached the optimum, or a backend missed it by far: see the notes above; "
+            "a lower --C, a higher --time-limit or another --backend may settle it"
+        )
     if verdict != "passed":
         raise Exit(1)

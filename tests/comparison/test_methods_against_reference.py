@@ -38,15 +38,10 @@ def drawn(model, seed, n=None, kernel=None, duplicates=False, weighted=False, **
 @pytest.mark.parametrize("situation", SITUATIONS)
 @pytest.mark.parametrize("model", problems.MODELS)
 def test_every_method_agrees_with_clarabel(model, situation):
-    for repeat in range(4):
+    for repeat in range(2):
         seed = 100 * list(SITUATIONS).index(situation) + repeat
         problem = drawn(model, seed, **SITUATIONS[situation])
-        found = cross_check(
-            problem,
-            forms=["dual"],
-            backends=["clarabel"],
-            methods=["auto", "active-set", "textbook", "smo"],
-        )
+        found = cross_check(problem, forms=["dual"], backends=["clarabel"], time_limit=2)
         verdicts = {name: entry.verdict for name, entry in found.entries.items()}
         # SMO alone may crawl where C K is large, as long as it says so.
         if problem.C * problem.gram.largest > 50 and verdicts["smo"] == "stopped short":

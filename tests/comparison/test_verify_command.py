@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from faults import FAULTS
 from samples import wavy
 
 from tubefit import problems, solve
@@ -33,9 +34,8 @@ def test_every_model_passes_in_one_table(cli, write):
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
 def test_the_table_fits_a_terminal(cli, write, unit):
-    lines = cli(
-        "verify", write(X, y * unit), "--model", "nu-elr", "--C", 1e3 * unit
-    ).out.splitlines()
+    options = "--model", "nu-elr", "--time-limit", 1e-6
+    lines = cli("verify", write(X, y * unit), *options).out.splitlines()
     assert any(line.endswith("stopped short") for line in lines)
     assert max(map(len, lines)) <= 80
 
@@ -53,7 +53,7 @@ def test_the_defaults_state_the_same_problem_in_any_units(cli, write, model):
     def run(unit):
         findings = json.loads(cli("verify", write(X, y * unit), "--model", model, "--json").out)
         assert findings["passed"]
-        return findings["checks"][0]["runs"][0]
+        return findings["checks"][0]["runs"][-1]
 
     small, large = run(1e-6), run(1e6)
     assert 0 < small["support_vectors"] == large["support_vectors"] < len(y)
@@ -90,6 +90,20 @@ def test_a_wrong_solver_gives_status_1(cli, write, monkeypatch):
     assert "FAILED for nu-svr" in result.out
 
 
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_planted_fault_gives_status_1(cli, write, monkeypatch, fault):
+    FAULTS[fault](monkeypatch)
+    result = cli("verify", write(*wavy(60)), "--model", "nu-svr")
+    assert result.status == 1
+    assert "FAILED for nu-svr" in result.out
+    assert ("TypeError" in result.out) == (fault == "a backend that raises")
+
+
+def test_another_backend_may_be_named(cli, write):
+    result = cli("verify", write(X, y), "--model", "nu-svr", "--backend", "scs")
+    assert (result.status, result.out.count("/scs "), result.out.count("osqp")) == (0, 2, 0)
+
+
 def test_an_unreachable_tolerance_is_no_pass(cli, write):
     result = cli("verify", write(X, y), "--model", "nu-svr", "--tol", 1e-30)
     assert result.status == 1
@@ -101,6 +115,7 @@ def test_an_unreachable_tolerance_is_no_pass(cli, write):
     [
         (["--model", "svm"], "'svm'"),
         (["--model", "elr", "--nu", 0.5], "--nu"),
+        (["--backend", "abacus"], "'abacus'"),
         (["--C", -1], "C must"),
         (["--time-limit", 0], "--time-limit"),
     ],

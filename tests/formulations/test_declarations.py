@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from samples import KERNELS, make, wavy
 
-from tubefit import problems
-from tubefit.formulations import FORMS, Symbols, declare, reference
+from tubefit import problems, reference, solve
+from tubefit.formulations import FORMS, Symbols, declare
 
 TIGHT = {"solver": "CLARABEL", "tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}
 
@@ -116,9 +116,13 @@ def test_an_unsolved_declaration_shows_its_parts_but_has_no_values(problem):
         declaration.values()
 
 
-def test_centring_removes_an_offset_but_keeps_the_zeros_of_a_factor():
-    X, y = wavy(30)
-    shifted = Symbols.of(problems.NuSVR(X + 1e6, y, kernel=problems.Linear())).centred()
-    assert abs(shifted.H).max() < 1
-    factored = Symbols.of(problems.NuSVR(X, y, kernel=problems.Gaussian(8.0)))
-    assert np.count_nonzero(factored.centred().H) == 30 * 31 / 2
+@pytest.mark.parametrize("form", FORMS)
+def test_a_setting_can_be_changed_and_the_problem_solved_again(problem, form):
+    declaration = solved(problem, form)
+    changes = {"C": 3.0, "nu" if problem.nu else "epsilon": 0.3}
+    assert declaration.problem.is_dpp()
+    assert declaration.parameters.keys() == changes.keys()
+    for name, value in changes.items():
+        declaration.problem.param_dict[name].value = value
+    optimum = abs(declaration.problem.solve(enforce_dpp=True, **TIGHT))
+    assert optimum == pytest.approx(solve(problem.replace(**changes)).objective, rel=1e-8)

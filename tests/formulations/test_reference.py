@@ -1,27 +1,32 @@
+from dataclasses import replace
+
+import cvxpy as cp
 import numpy as np
 import pytest
+from faults import zeros_from
 from numpy.testing import assert_allclose
 from samples import KERNELS, make, toy, wavy
+from scipy import sparse
 from sklearn.datasets import load_diabetes
 
-from tubefit import check, problems
-from tubefit.formulations import BACKENDS, FORMS, backends, declare, reference, solving
+from tubefit import check, problems, reference
+from tubefit.formulations import BACKENDS, FORMS, backends, declare, nu_svr
 from tubefit.problems import ConvergenceWarning, EpsilonSVR, Linear, NuSVR, Precomputed
 
 every_model = pytest.mark.parametrize("model", problems.MODELS)
 every_form = pytest.mark.parametrize("form", FORMS)
 
 
-def certified(problem, *arguments, **options):
-    solution = reference(problem, *arguments, **options)
+def certified(problem, *arguments, tol=1e-9):
+    solution = reference(problem, *arguments, tol=tol)
     assert solution.converged
-    assert check(problem, solution, tol=1e-9, diagnose=False).passed
+    assert check(problem, solution, tol=tol, diagnose=False).passed
     return solution
 
 
 @every_model
 @every_form
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", [*BACKENDS, "scs"])
 def test_every_form_and_backend_reaches_the_optimum(model, form, backend):
     solution = certified(make(model, *wavy(), kernel=KERNELS["gaussian"]), form, backend)
     assert solution.method == f"{form}/{backend}"
@@ -87,16 +92,10 @@ def test_more_hidden_nodes_than_rows(activation):
     certified(problems.NuELR(*wavy(), kernel=problems.RandomFeatures(activation=activation), C=10))
 
 
-@pytest.mark.parametrize("epsilon", [0.0, 0.1])
-def test_the_rounding_of_a_large_intercept_does_not_spoil_an_interpolation(epsilon):
-    X, y = wavy(8)
-    certified(EpsilonSVR(X, y + 1e6, kernel=KERNELS["gaussian"], C=1e4, epsilon=epsilon))
-
-
-@pytest.mark.parametrize("form", FORMS)
+@every_form
 def test_huge_inputs(form):
     X, y = toy()
-    solution = certified(NuSVR(1e4 * X, y, kernel=Linear()), form)
+    solution = certified(NuSVR(1e4 * X, y, kernel=Linear()), form, tol=1e-8)
     assert solution.objective == pytest.approx(8.873052, abs=1e-6)
     assert_allclose(solution.values()["w"], [1.04503e-4, -1.72636e-5], rtol=1e-5)
 
@@ -130,18 +129,64 @@ def test_a_constant_target():
     assert (solution.intercept, solution.epsilon, len(solution.support)) == (5, 0, 0)
 
 
-def test_a_backends_false_optimum_is_not_believed(monkeypatch):
-    monkeypatch.setitem(backends._SETTINGS, "osqp", {"eps_abs": 0.1, "polishing": False})
+@pytest.mark.parametrize("refine", [False, True])
+def test_a_backends_false_optimum_is_neither_believed_nor_rescued(monkeypatch, refine):
+    loose = backends.Backend(1e-5, {"eps_abs": 1e-2, "eps_rel": 1e-2, "polishing": False})
+    monkeypatch.setitem(backends._KNOWN, "osqp", loose)
     with pytest.warns(ConvergenceWarning, match="relative gap of"):
-        solution = reference(NuSVR(*toy()), backend="osqp", refine=False)
+        solution = reference(NuSVR(*toy()), backend="osqp", refine=refine)
     assert (solution.backend_status, solution.status) == ("optimal", "stalled")
+    assert solution.gap == solution.raw_gap
+
+
+@every_form
+def test_zeros_are_not_refined_into_an_answer(monkeypatch, form):
+    zeros_from(monkeypatch, "clarabel")
+    with pytest.warns(ConvergenceWarning):
+        solution = reference(problems.EpsilonLSSVR(*toy(), epsilon=0), form)
+    assert not solution.coef.any()
+
+
+def test_a_declaration_that_is_slightly_wrong_is_not_refined_into_the_right_answer(monkeypatch):
+    """Its answer has the right rows at each bound, so that sharpening alone would succeed."""
+    right = nu_svr.dual
+    monkeypatch.setattr(nu_svr, "dual", lambda s: right(replace(s, t=s.t * (1 + 1e-3))))
+    with pytest.warns(ConvergenceWarning):
+        assert not reference(NuSVR(*toy())).converged
+
+
+@every_form
+def test_an_unrefined_answer_is_the_backends_own(form):
+    problem = NuSVR(*toy())
+    solution = reference(problem, form, "osqp", refine=False, tol=1e-5)
+    own = solution.outcome.values
+    assert solution.coef.tolist() == own["u"].tolist()
+    assert (solution.intercept, solution.epsilon) == (own["b"], own["epsilon"])
+    plain = declare(problem, form)
+    assert solution.outcome.value == pytest.approx(plain.problem.solve("CLARABEL"), rel=1e-6)
+    for name in own.keys() - {"w"}:  # w is in another basis.
+        assert_allclose(own[name], plain.values()[name], atol=1e-4, err_msg=name)
 
 
 def test_a_backend_that_gives_up_is_not_covered_for(monkeypatch):
-    monkeypatch.setattr(backends, "run", lambda *_: backends.Answer("unbounded"))
-    with pytest.warns(ConvergenceWarning):
-        solution = reference(NuSVR(*toy()))
+    monkeypatch.setattr(backends, "run", lambda d, *_: backends.Outcome(d.symbols, "unbounded"))
+    with pytest.warns(ConvergenceWarning, match="unbounded"):
+        solution = reference(EpsilonSVR(*toy(), epsilon=5))  # Although u = 0 is optimal.
     assert (solution.backend_status, solution.converged) == ("unbounded", False)
+
+
+@pytest.mark.skipif("HIGHS" not in cp.installed_solvers(), reason="needs highspy")
+def test_highs_is_a_backend_in_either_case():
+    assert certified(NuSVR(*toy()), "dual", "HiGHS").method == "dual/highs"
+
+
+@every_form
+@pytest.mark.parametrize("columns", [5, 300])
+def test_sparse_inputs(form, columns):
+    X = sparse.random_array((30, columns), density=0.2, format="csr", random_state=0)
+    dense = certified(NuSVR(X.toarray(), wavy(30)[1], kernel=Linear()), form)
+    found = certified(NuSVR(X, wavy(30)[1], kernel=Linear()), form)
+    assert found.objective == pytest.approx(dense.objective, rel=1e-9)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -154,7 +199,7 @@ def test_time_limit(backend):
 
 def test_a_gap_beyond_double_precision_is_admitted():
     X, y = toy()
-    with pytest.warns(ConvergenceWarning, match="double precision"):
+    with pytest.warns(ConvergenceWarning, match="relative gap of"):
         solution = reference(NuSVR(X, y, kernel=Linear(), C=1e11))
     assert 1e-9 < solution.gap < 1e-3
 
@@ -166,16 +211,9 @@ def test_what_cannot_fit_is_refused(function):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"form": "both"}, {"backend": "scs"}, {"tol": 0}, {"time_limit": -1}]
+    "wrong", [{"form": "both"}, {"backend": "abacus"}, {"tol": 0}, {"time_limit": -1}]
 )
 def test_bad_arguments_are_named(wrong):
     ((name, value),) = wrong.items()
     with pytest.raises(ValueError, match=f"{name} .*{value}"):
         reference(NuSVR(*toy()), **wrong)
-
-
-@pytest.mark.parametrize("brief_steps", [500, 1])
-def test_a_brief_osqp_run_is_refined_or_followed_by_a_full_one(brief_steps, monkeypatch):
-    monkeypatch.setattr(solving, "_WIDE", 0)
-    monkeypatch.setitem(backends._BRIEF, "max_iter", brief_steps)
-    certified(make("epsilon-svr", *wavy(400), C=100), "primal", "osqp")

@@ -115,7 +115,7 @@ def test_svr_agrees_with_libsvm(fit, model, peer):
 )
 def test_elr_agrees_with_libsvm_on_mirrored_rows(fit, model, peer):
     solution = fit(model, kernel=KERNELS["elm"], C=2.0)
-    H = solution.problem.gram.H
+    H = solution.problem.gram.features
     mirrored = np.vstack([H, -H])
     coef = libsvm_coef(peer.set_params(C=1.0), mirrored @ mirrored.T, np.append(y, -y))
     assert_allclose(solution.predict(X), H @ (mirrored.T @ coef), atol=1e-4)
