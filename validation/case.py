@@ -5,35 +5,55 @@ from __future__ import annotations
 import decimal
 import platform
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tubefit.problems import ConvergenceWarning, Problem, Solution, certify
-from tubefit.problems.arrays import EPS, Floats, as_vector
+from tubefit.problems import Certificate, ConvergenceWarning, Problem, Solution
+from tubefit.problems.arrays import LARGEST, Floats, as_array, as_number, as_vector
 from tubefit.problems.models import require_problem
 from tubefit.support.display import Displayed
-from tubefit.support.storage import FilePath, blaming, read_document, write_document
+from tubefit.support.storage import (
+    FilePath,
+    blaming,
+    matrix_from_record,
+    matrix_to_record,
+    read_document,
+    write_document,
+)
 from tubefit.support.threads import one_blas_thread
 from tubefit.validation import proof as proofs
 from tubefit.validation.case_format import (
     CONVENTIONS,
     Bounds,
     CaseDocument,
+    HeldOutRecord,
     Intervals,
     ProblemRecord,
     SolutionRecord,
     Unique,
+    storable,
 )
-from tubefit.validation.judge import check
+from tubefit.validation.case_model import StatedModel
+from tubefit.validation.recheck import can_prove, faults_in
 from tubefit.validation.report import Report
 
+_TOL = 1e-9
+_HELD_OUT_ROWS = 4
 _DIGITS = 40
 _LIBRARIES = ("tubefit", "numpy", "scipy", "cvxpy", "clarabel")
+
+
+class HeldOut(NamedTuple):
+    """Inputs that training did not see, and the solution's predictions there."""
+
+    X: Any
+    predictions: Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,8 +73,30 @@ class Case(Displayed):
 
     @property
     def solution(self) -> SolutionRecord:
-        """`.coef`, `.intercept`, `.epsilon`, `.objective` and `.fitted`."""
+        """`.coef`, `.w`, `.intercept`, `.epsilon`, `.objective` and `.fitted`."""
         return self.document.solution
+
+    @cached_property
+    def model(self) -> StatedModel:
+        """The solution as arrays, with `.predict(X)`."""
+        stored, H = self.solution, self.problem.gram.features
+        coef = as_vector("solution.coef", stored.coef, self.problem.n_samples)
+        w = None if stored.w is None else as_array("solution.w", stored.w, ndim=1)
+        if w is not None and len(w) != (features := 0 if H is None else H.shape[1]):
+            raise ValueError(f"solution.w has {len(w)} entries for {features} features")
+        intercept, epsilon = (
+            as_number(f"solution.{name}", getattr(stored, name), low=-LARGEST, closed=True)
+            for name in ("intercept", "epsilon")
+        )
+        return StatedModel(self.problem, coef, w, intercept, epsilon)
+
+    @cached_property
+    def held_out(self) -> HeldOut | None:
+        """`.X` and `.predictions`. A file of version 1 has none."""
+        if (stored := self.document.held_out) is None:
+            return None
+        X = _new_rows("held_out.X", matrix_from_record(stored.X), self.problem)
+        return HeldOut(X, as_vector("held_out.predictions", stored.predictions, X.shape[0]))
 
     @property
     def unique(self) -> Unique:
@@ -91,26 +133,15 @@ class Case(Displayed):
         lower, upper = float(self.lower), float(self.upper)
         return max(objective - upper, lower - objective, 0.0) / max(objective, upper)
 
-    def recheck(self, tol: float = 1e-9) -> list[str]:
-        """What is wrong with the stored numbers, judged afresh from the data. Empty if nothing."""
-        problem, stored = self.problem, self.solution
-        report = check(
-            problem, stored.coef, stored.intercept, stored.epsilon, tol=tol, diagnose=False
-        )
-        fitted, rounding = _fitted(problem, np.array(stored.coef), stored.intercept)
-        allowed = tol * np.abs(problem.dual.target).max() + 16 * rounding
-        faults = {
-            f"the solution is {report.verdict}, with a relative gap of {report.gap:.1e} and "
-            f"constraints that hold to {report.infeasibility:.1e}": not report.passed,
-            f"the solution's objective, {report.upper:.17g}, is outside the bounds": (
-                self._distance(report.upper) > tol
-            ),
-            "the stored objective is outside the bounds": self._distance(stored.objective) > tol,
-            "the stored fitted values are not the solution's": (
-                np.abs(fitted - stored.fitted) > allowed
-            ).any(),
-        }
-        return [fault for fault, found in faults.items() if found]
+    def recheck(self, tol: float = _TOL, *, prove: bool | None = None) -> list[str]:
+        """Each statement of the case that is false, starting with its field. Empty if none is.
+
+        Proved bounds are proved again: by default, if the `proofs` extra is installed.
+        """
+        as_number("tol", tol, high=1.0)
+        # A wild number may overflow, and then matches nothing.
+        with one_blas_thread, np.errstate(all="ignore"):
+            return list(faults_in(self, tol, can_prove() if prove is None else prove))
 
     def __str__(self) -> str:
         return self.name
@@ -131,44 +162,47 @@ def make_case(
     name: str | None = None,
     tags: Iterable[str] = (),
     notes: Iterable[str] = (),
+    held_out: Any = None,
     prove: bool | None = None,
 ) -> Case:
-    """Solve `problem` for the record. By default its bounds are proved if its size allows."""
+    """Solve `problem` for the record. By default its bounds are proved if its size allows.
+
+    `held_out` is inputs to store predictions for: by default, a few between the training rows.
+    A kernel that is a Python function is stored as its values, like a precomputed one.
+    """
     from tubefit.validation.uniqueness import optimal_set
 
     require_problem(problem)
-    small = proofs.is_provable(problem)
-    proved = small if prove is None else prove
-    best: Any
-    if proved:
-        proof = proofs.prove(problem)
-        best, method = _best_in_doubles(proof)
-    else:
-        from tubefit.formulations import reference
-        from tubefit.solvers import solve
-
-        best = reference(problem) if small else solve(problem)
-        method = best.method
+    given, problem, notes = problem, storable(problem), _texts(notes)
+    new = _between_rows(given.X) if held_out is None else _new_rows("held_out", held_out, given)
+    if problem is not given:
+        new = given.kernel.matrix(new, given.X)
+        notes.append("the kernel was a Python function; X and held_out.X hold its values")
+    proved = proofs.is_provable(problem) if prove is None else prove
+    proof = proofs.prove(problem) if proved else None
     with one_blas_thread:
-        found = certify(problem, best.coef, best.intercept, best.epsilon)
-        unique, intervals = optimal_set(problem, best.coef, found)
-    bounds = proof if proved else found
+        model, found, method = _best_in_doubles(problem, proof)
+        unique, intervals = optimal_set(problem, model.coef, found)
+        fitted, predictions = model.fitted()[0], model.predict(new)
+    bounds = proof or found
     libraries = (*_LIBRARIES, "python-flint") if proved else _LIBRARIES
     document = CaseDocument(
         name=name or problem.name,
         tags=_texts(tags),
-        notes=_texts(notes),
+        notes=notes,
         conventions=CONVENTIONS,
         problem=ProblemRecord.of(problem),
         solution=SolutionRecord(
-            coef=best.coef.tolist(),
-            intercept=best.intercept,
-            epsilon=best.epsilon,
+            coef=model.coef.tolist(),
+            w=None if model.w is None else model.w.tolist(),
+            intercept=model.intercept,
+            epsilon=model.epsilon,
             objective=float(bounds.upper),
-            fitted=_fitted(problem, best.coef, best.intercept)[0].tolist(),
+            fitted=fitted.tolist(),
             gap=found.gap,
             method=method,
         ),
+        held_out=HeldOutRecord(X=matrix_to_record(new), predictions=predictions.tolist()),
         bounds=Bounds(
             lower=_decimal(bounds.lower, decimal.ROUND_FLOOR),
             upper=_decimal(bounds.upper, decimal.ROUND_CEILING),
@@ -181,20 +215,58 @@ def make_case(
     return Case(problem, document)
 
 
-def _best_in_doubles(proof: proofs.Proof) -> tuple[proofs.Proof | Solution, str]:
-    """The proved optimum, rounded, unless that misses 1e-9 and the solver's doubles do better.
+def _best_in_doubles(
+    problem: Problem, proof: proofs.Proof | None
+) -> tuple[StatedModel, Certificate, str]:
+    """The best of the answers: with its w, and then by coef alone, as many readers will use it."""
+    tried = []
+    for answer in _answers(problem, proof):
+        w = getattr(answer, "w", None)
+        if w is None and problem.gram.features is not None:
+            w = problem.gram.output_weights(answer.coef)[0]
+        model = StatedModel(problem, answer.coef, w, answer.intercept, answer.epsilon)
+        found = model.certify(_TOL)
+        by_coef = found if w is None else replace(model, w=None).certify(_TOL)
+        rank = max(found.shortfall, _TOL), max(by_coef.shortfall, _TOL)
+        tried.append((rank, model, found, getattr(answer, "method", "proof")))
+        if max(rank) == _TOL:
+            break
+    return min(tried, key=lambda each: each[0])[1:]
 
-    At a large C, a row that is rounded to just outside the tube costs far more than one inside.
+
+def _answers(problem: Problem, proof: proofs.Proof | None) -> Iterator[proofs.Proof | Solution]:
+    """The proved optimum or CVXPY's, which owe nothing to the hand-written solvers; then theirs.
+
+    At a large C, a row that is rounded to just outside the tube costs far more than one inside, so
+    the optimum rounded to doubles is not always the best answer in doubles.
     """
+    from tubefit.formulations import reference
     from tubefit.solvers import solve
 
-    gap = certify(proof.problem, proof.coef, proof.intercept, proof.epsilon).gap
-    if gap > 1e-9:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            solution = solve(proof.problem, time_limit=10.0)
-        if solution.gap < gap:
-            return solution, solution.method
-    return proof, "proof"
+    if proof is None and not proofs.is_provable(problem):
+        yield solve(problem)
+        return
+    yield proof or _quietly(reference, problem)
+    yield _quietly(solve, problem, time_limit=10.0)
+
+
+def _quietly(solver: Callable[..., Solution], problem: Problem, **options: Any) -> Solution:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return solver(problem, **options)
+
+
+def _between_rows(X: Any) -> Any:
+    """Points between pairs of rows. Of a precomputed K, they are such points in feature space."""
+    rows = X.shape[0]
+    first = np.unique(np.arange(_HELD_OUT_ROWS) * rows // _HELD_OUT_ROWS)
+    return 0.75 * X[first] + 0.25 * X[(first + 1) % rows]
+
+
+def _new_rows(name: str, X: Any, problem: Problem) -> Any:
+    rows = as_array(name, X, ndim=2)
+    if rows.shape[1] != problem.X.shape[1]:
+        raise ValueError(f"{name} has {rows.shape[1]} columns, but X has {problem.X.shape[1]}")
+    return rows
 
 
 def load_case(path: FilePath) -> Case:
@@ -203,25 +275,15 @@ def load_case(path: FilePath) -> Case:
     with blaming(path):
         case = Case(document.problem.build(), document)
         rows = case.problem.n_samples
-        as_vector("solution.coef", case.solution.coef, rows)
+        _ = case.model, case.held_out  # Building them checks their shapes.
         as_vector("solution.fitted", case.solution.fitted, rows)
         if case.intervals.coef is not None and len(case.intervals.coef) != rows:
             raise ValueError(f"intervals.coef has {len(case.intervals.coef)} entries, not {rows}")
-        if float(case.lower) > float(case.upper):
-            raise ValueError("the lower bound is above the upper bound")
     return case
 
 
 def _texts(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
-
-
-def _fitted(problem: Problem, coef: Floats, intercept: float) -> tuple[Floats, Floats]:
-    """f on the training rows, and its rounding error."""
-    with one_blas_thread:
-        values, error = problem.gram.measure(coef, extended=proofs.is_provable(problem))
-    fitted = (values + intercept).astype(np.float64)
-    return fitted, error + EPS * np.abs(fitted)
 
 
 def _decimal(value: Fraction | float, rounding: str) -> str:

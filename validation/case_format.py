@@ -1,14 +1,27 @@
 """The layout of a case file. The published JSON Schema is generated from these classes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from tubefit.problems import MODELS, Problem
-from tubefit.support.storage import Document, Matrix, Record, Vector
-from tubefit.validation.kernel_records import KernelRecord, kernel_from_record, kernel_to_record
+from tubefit.problems import MODELS, Precomputed, Problem
+from tubefit.support.memory import require_memory
+from tubefit.support.storage import (
+    Document,
+    Record,
+    StoredMatrix,
+    Vector,
+    matrix_from_record,
+    matrix_to_record,
+)
+from tubefit.validation.kernel_records import (
+    KernelRecord,
+    is_storable,
+    kernel_from_record,
+    kernel_to_record,
+)
 
-CONVENTIONS = {
+VERSION_1_CONVENTIONS = {
     "prediction": "f(x) = sum_i coef[i] K(X[i], x) + intercept, and |w|^2 = coef' K coef",
     "coef": "alpha* - alpha, one entry per row; its sign is that of y[i] - f(X[i])",
     "cost": "c[i] = C * sample_weight[i] * weights[i], an exact product; null weights are 1",
@@ -18,9 +31,27 @@ CONVENTIONS = {
     "intercept": "0 in elr and nu-elr, and free in the other models",
     "numbers": "each JSON number stands for the IEEE 754 double nearest to it",
 }
+CONVENTIONS = VERSION_1_CONVENTIONS | {
+    "squares": "epsilon-lssvr, epsilon-wlssvr and ridge have e[i]^2 / 2 in place of e[i]",
+    "intercept": "0 in elr, nu-elr and ridge, and free in the other models",
+    "w": "with a linear or elm kernel f(x) = h(x) . w + intercept, which can be more exact",
+}
 
 Interval = tuple[float, float]
 DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]{1,60}(\.[0-9]{1,60})?(E[+-][0-9]{1,3})?$")]
+
+
+def storable(problem: Problem) -> Problem:
+    """The problem itself, or if its kernel is a user's function, the same with K precomputed."""
+    if is_storable(problem.kernel):
+        return problem
+    _require_memory_to_list(problem.n_samples**2, "the matrix of a kernel function")
+    return problem.replace(X=problem.gram.matrix(), kernel=Precomputed())
+
+
+def _require_memory_to_list(entries: int, what: str) -> None:
+    # Each entry is held as a double, a Python float, a place in a list, and text.
+    require_memory(64 * entries, f"storing {what}")
 
 
 class ProblemRecord(Record):
@@ -33,13 +64,19 @@ class ProblemRecord(Record):
     C: float = Field(description="The cost per sample, as in LIBSVM.")
     epsilon: float | None
     nu: float | None
-    X: Matrix = Field(description="One row per sample; for a precomputed kernel, the matrix K.")
+    X: StoredMatrix = Field(description="One row per sample; for a precomputed kernel, K itself.")
     y: Vector
     sample_weight: Vector
     weights: Vector | None = Field(description="The loss weights of epsilon-wlssvr.")
 
     @classmethod
-    def of(cls, problem: Problem) -> "ProblemRecord":
+    def of(cls, problem: Problem, *, dense: bool = False) -> "ProblemRecord":
+        """A sparse X stays sparse, unless `dense`."""
+        problem = storable(problem)
+        X: Any = problem.X
+        if dense and hasattr(X, "toarray"):
+            _require_memory_to_list(X.shape[0] * X.shape[1], "every entry of the sparse X")
+            X = X.toarray()
         weights = problem.hyperparameters.get("weights")
         return cls(
             model=problem.name,  # type: ignore[arg-type]
@@ -47,7 +84,7 @@ class ProblemRecord(Record):
             C=problem.C,
             epsilon=problem.epsilon,
             nu=problem.nu,
-            X=problem.X.tolist(),
+            X=matrix_to_record(X),
             y=problem.y.tolist(),
             sample_weight=problem.sample_weight.tolist(),
             weights=None if weights is None else weights.tolist(),
@@ -59,20 +96,29 @@ class ProblemRecord(Record):
         for name in ("epsilon", "nu", "weights"):
             if (getattr(self, name) is None) == (name in taken):
                 raise ValueError(f"{self.model} {'needs' if name in taken else 'has no'} {name}")
-        arguments = {name: getattr(self, name) for name in (*taken, "X", "y", "C", "sample_weight")}
-        return MODELS[self.model](kernel=kernel_from_record(self.kernel), **arguments)
+        arguments = {name: getattr(self, name) for name in (*taken, "y", "C", "sample_weight")}
+        X, kernel = matrix_from_record(self.X), kernel_from_record(self.kernel)
+        return MODELS[self.model](X, kernel=kernel, **arguments)
 
 
 class SolutionRecord(Record):
     """One optimal model, in doubles."""
 
     coef: Vector
+    w: Vector | None = Field(description="The output weights, with a linear or elm kernel.")
     intercept: float
     epsilon: float
     objective: float
     fitted: Vector = Field(description="f(X[i]) for every row.")
     gap: float = Field(description="The relative duality gap of these very doubles.")
     method: str
+
+
+class HeldOutRecord(Record):
+    """Inputs that training did not see, and the solution's predictions there."""
+
+    X: StoredMatrix = Field(description="For a precomputed kernel, K(new rows, training rows).")
+    predictions: Vector
 
 
 class Bounds(Record):
@@ -86,12 +132,12 @@ class Bounds(Record):
 class Unique(Record):
     """Which quantities are the same in every optimal model. Null is undetermined."""
 
-    objective: Literal[True] = True
-    w: Literal[True] = True
+    objective: bool = True
+    w: bool = True
     coef: bool | None
     intercept: bool
     epsilon: bool
-    fitted: bool
+    fitted: bool = Field(description="Also whether the held-out predictions are.")
 
 
 class Intervals(Record):
@@ -104,17 +150,27 @@ class Intervals(Record):
     lower_edge: Interval = Field(description="intercept - epsilon")
 
 
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 states neither w nor held-out predictions."""
+    if isinstance(content.get("solution"), dict):
+        content["solution"].setdefault("w", None)
+    return {"held_out": None} | content
+
+
 class CaseDocument(Document):
     """A tube-loss regression problem and its solution."""
 
+    migrations: ClassVar = {1: _from_version_1}
+
     format: Literal["tubefit-case"] = "tubefit-case"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     name: str
     tags: list[str]
     notes: list[str] = Field(description="Where the data came from, and how they were scaled.")
     conventions: dict[str, str]
     problem: ProblemRecord
     solution: SolutionRecord
+    held_out: HeldOutRecord | None
     bounds: Bounds
     unique: Unique
     intervals: Intervals

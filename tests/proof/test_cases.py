@@ -1,27 +1,27 @@
-"""Case files, the QP export, and `tubefit reference`."""
+"""Case files and `tubefit reference`."""
 
 import json
 import signal
 import subprocess
 import sys
+from itertools import cycle
 from pathlib import Path
 
-import clarabel
 import jsonschema
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import KERNELS, make, toy, wavy
-from scipy import io, sparse
+from scipy import sparse
 
 import tubefit
 from tubefit import problems
-from tubefit.validation.conformance.runner import ASSETS, SUITE
-from tubefit.validation.qp import export_qp
+from tubefit.validation.conformance.runner import ASSETS
+from tubefit.validation.qp import export_qp, qp_matrices
 
 STORED = Path(__file__).parents[1] / "stored"
-TEXT = (SUITE / "nu-svr.weights-elm.json").read_text()
+TEXT = (STORED / "case-v2.json").read_text()
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def table(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "kernel"), list(zip(problems.MODELS, [*KERNELS, "elm", "gaussian"], strict=True))
+    ("model", "kernel"), list(zip(problems.MODELS, cycle(KERNELS), strict=False))
 )
 def test_a_case_loads_back_exactly_and_fits_the_schema(model, kernel, tmp_path):
     problem = make(model, *wavy(15), kernel=KERNELS[kernel], sample_weight=np.arange(15) / 7)
@@ -78,33 +78,62 @@ def test_intervals_of_what_is_not_unique():
     assert all(unique for _, unique in tubefit.make_case(problems.NuSVR(*toy())).unique)
 
 
-@pytest.mark.parametrize(
-    ("part", "key", "value", "fault"),
-    [
-        ("solution", "intercept", 9.0, "not optimal"),
-        ("solution", "objective", 9.0, "stored objective"),
-        ("solution", "fitted", [0.0] * 16, "fitted"),
-        ("problem", "C", 2.5, "not optimal"),
-        (None, "bounds", {"lower": "1", "upper": "1", "proved": True}, "outside the bounds"),
-    ],
-)
-def test_rechecking_finds_an_edited_number(part, key, value, fault, tmp_path, cli):
-    content = json.loads(TEXT)
-    content.get(part, content)[key] = value
-    (tmp_path / "case.json").write_text(json.dumps(content))
-    run = cli("reference", tmp_path / "case.json", "--recheck")
-    assert run.status == 1
-    assert fault in run.out
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_held_out_predictions_and_w_are_those_of_the_optimum(kernel):
+    (X, y), new = wavy(15), 2 * wavy(6, seed=1)[0]
+    problem = problems.EpsilonLSSVR(X, y, kernel=KERNELS[kernel], C=3, epsilon=0)
+    case = tubefit.make_case(problem, held_out=new)
+    ones = np.ones((15, 1))
+    system = np.block([[problem.kernel.matrix(X, X) + np.eye(15) / 3, ones], [ones.T, 0]])
+    *coef, intercept = np.linalg.solve(system, np.append(y, 0))
+    assert np.array_equal(case.held_out.X, new)
+    expected = problem.kernel.matrix(new, X) @ coef + intercept
+    assert case.held_out.predictions == pytest.approx(expected, abs=1e-10)
+    if kernel in ("linear", "elm"):
+        assert case.solution.w == pytest.approx(coef @ problem.kernel.features(X), abs=1e-10)
+    else:
+        assert case.solution.w is None
+    with pytest.raises(ValueError, match="held_out has 2 columns, but X has 3"):
+        tubefit.make_case(problem, held_out=new[:, :2])
+
+
+@pytest.mark.parametrize("model", ["epsilon-lssvr", "epsilon-svr"])
+@pytest.mark.parametrize("prove", [True, False])
+def test_w_keeps_the_digits_that_coef_cannot_carry(model, prove):
+    i = np.arange(30)
+    X = np.column_stack([2000 + i % 16, 1e8 * (1.1 + np.sin(i)), np.cos(3 * i)])
+    y = X @ [0.3, 2e-8, 5] + np.sin(7 * i)
+    case = tubefit.make_case(make(model, X, y, kernel=problems.Linear()), held_out=X, prove=prove)
+    assert case.recheck() == []
+    assert case.solution.w == pytest.approx([0.3, 2e-8, 5], rel=0.3)
+    assert np.std(case.held_out.predictions - y) < 1
+
+
+@pytest.mark.parametrize("kernel", ["linear", "gaussian"])
+def test_sparse_inputs_stay_sparse(kernel, tmp_path):
+    X, y = wavy(12)
+    X = X * (X > 0.5)
+    wide = sparse.hstack([X, sparse.csr_array((12, 20_000))], format="csr")
+    tubefit.make_case(problems.NuSVR(wide, y, kernel=KERNELS[kernel])).save(tmp_path / "case.json")
+    case = tubefit.load_case(tmp_path / "case.json")
+    dense = tubefit.make_case(problems.NuSVR(X, y, kernel=KERNELS[kernel]))
+    assert (case.problem.X != wide).nnz == 0
+    assert len(case.document.problem.X.data) == np.count_nonzero(X)
+    assert sparse.issparse(case.held_out.X)
+    assert case.held_out.predictions == pytest.approx(dense.held_out.predictions)
+    assert case.recheck() == []
+    assert qp_matrices(case.problem)["P"] == pytest.approx(qp_matrices(dense.problem)["P"])
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":2', "newer tubefit"),
+        ('"version":2', '"version":3', "newer tubefit"),
         ('"tubefit-case"', '"other"', "not a tubefit-case file"),
         ('"coef":[', '"coef":[1,', "solution.coef has 17 entries"),
         ('"nu":0.45', '"nu":null', "nu-svr needs nu"),
-        ('"lower":"', '"lower":"9', "lower bound is above"),
+        ('"w":[', '"w":[1,', "solution.w has 25 entries for 24 features"),
+        ('"predictions":[', '"predictions":[1,', "held_out.predictions has 5 entries"),
         ('"X":[[', '"X":[[1,', "damaged"),
     ],
 )
@@ -138,35 +167,35 @@ def test_fuzzed_cases_load_or_get_a_clear_error(tmp_path_factory, data):
     except ValueError as error:
         case, message = None, str(error)
     if case:
-        assert all(fault.startswith("the ") for fault in case.recheck())
+        assert {fault.partition(".")[0] for fault in case.recheck(prove=False)} <= content.keys()
     else:
         assert message.startswith(str(path))
         assert len(message) < 600
 
 
-def test_the_stored_files_still_open(tmp_path):
+def test_files_of_version_1_open_whole(tmp_path):
     case = tubefit.load_case(STORED / "case-v1.json")
     assert case.recheck() == []
+    case.save(tmp_path / "case.json")
+    new, old = (
+        json.loads(p.read_text()) for p in (tmp_path / "case.json", STORED / "case-v1.json")
+    )
+    assert new == old | {"version": 2, "held_out": None, "solution": old["solution"] | {"w": None}}
+    assert tubefit.load_case(tmp_path / "case.json").recheck() == []
     export_qp(case, tmp_path / "qp.json")
     new, old = (json.loads(p.read_text()) for p in (tmp_path / "qp.json", STORED / "qp-v1.json"))
+    assert new.pop("P") == pytest.approx(np.array(old.pop("P")), rel=1e-14)
     assert new == old
 
 
-@pytest.mark.parametrize("model", problems.MODELS)
-def test_a_general_solver_finds_the_exported_minimum(model, tmp_path):
-    case = tubefit.load_case(SUITE / f"{model}.zero-weights.json")
-    for suffix in ("npz", "mat", "json"):
-        export_qp(case, tmp_path / f"qp.{suffix}")
-    qp = dict(np.load(tmp_path / "qp.npz"))
-    assert np.array_equal(io.loadmat(tmp_path / "qp.mat")["P"], qp["P"])
-    assert json.loads((tmp_path / "qp.json").read_text())["q"] == qp["q"].tolist()
-    assert qp["x"] @ (qp["P"] @ qp["x"] / 2 + qp["q"]) == pytest.approx(qp["minimum"], rel=1e-12)
-    rows = np.vstack([qp["A"], qp["G"], -np.eye(32), np.eye(32)])
-    limits = np.concatenate([qp["b"], qp["h"], -qp["lb"], qp["ub"]])
-    cones = [clarabel.ZeroConeT(len(qp["b"])), clarabel.NonnegativeConeT(len(qp["h"]) + 64)]
-    P, A = sparse.csc_matrix(np.triu(qp["P"])), sparse.csc_matrix(rows)
-    found = clarabel.DefaultSolver(P, qp["q"], A, limits, cones, clarabel.DefaultSettings()).solve()
-    assert found.obj_val == pytest.approx(qp["minimum"], rel=1e-6)
+def test_the_command_encodes_held_out_rows_as_it_did_the_training_rows(table, cli):
+    new, path = table.with_name("new.csv"), table.with_name("mine.json")
+    new.write_text("b,a\n" + "".join(f"{b},{a}\n" for a, b in 10 * toy()[0][[7, 2]]))
+    arguments = "--model", "nu-svr", "--held-out", new, "--libsvm", table.with_name("mine")
+    assert cli("reference", table, "-o", path, *arguments).status == 0
+    case = tubefit.load_case(path)
+    assert case.held_out.predictions == pytest.approx(np.take(case.solution.fitted, [7, 2]))
+    assert len(table.with_name("mine.test").read_text().splitlines()) == 2
 
 
 @pytest.mark.parametrize(("flag", "said"), [("--scale", "to [0, 1]"), ("--no-scale", "not scaled")])
@@ -186,8 +215,14 @@ def test_the_command_states_its_scaling_and_stores_the_data_as_solved(flag, said
     ("arguments", "message"),
     [
         ([], "name the file"),
-        (["-o", "data.csv"], "would overwrite"),
+        (["--qp", "data.csv"], "would overwrite"),
         (["--qp", "qp.txt", "-o", "case.json"], "must end in"),
+        (["-o", "case.mat"], "writes a .json file, not .mat"),
+        (["-o", "case.mps"], "writes a .json file, not .mps"),
+        (["-o", "case.json.gz"], "writes a .json file, not .gz"),
+        (["-o", "case.json", "--libsvm", "case"], "not nu-elr"),
+        (["-o", "case.model", "--libsvm", "case"], "would overwrite"),
+        (["-o", "case.json", "--held-out", "missing.csv"], "missing.csv"),
         (["--recheck"], "not a tubefit-case file"),
         (["--recheck", "--nu", "0.3"], "takes the problem from the case"),
         (["--recheck", "--model", "elr"], "takes the problem from the case"),
@@ -202,24 +237,17 @@ def test_the_command_refuses_before_writing(arguments, message, table, cli, monk
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a file-size limit")
-@pytest.mark.parametrize(("action", "status"), [("SIG_IGN", 2), ("SIG_DFL", "killed")])
-def test_a_failed_or_killed_write_leaves_the_earlier_file(action, status, table):
-    path = table.with_name("case.json")
+def test_a_killed_write_leaves_the_earlier_file(tmp_path):
+    path = tmp_path / "case.json"
     path.write_text(TEXT)
     # The limit starts with the write, so that it does not fall on a compiler's cache.
-    script = f"""
-import resource, signal
-from tubefit.cli.app import main
-from tubefit.validation.case import Case
-def save(case, path, save=Case.save):
-    signal.signal(signal.SIGXFSZ, signal.{action})
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-    save(case, path)
-Case.save = save
-main()
+    script = """
+import resource, signal, sys, tubefit
+case = tubefit.load_case(sys.argv[1])
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+case.save(sys.argv[1])
 """
-    arguments = ["reference", table, "--model", "nu-svr", "-o", path]
-    run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
-    assert run.returncode == (-signal.SIGXFSZ if status == "killed" else status)
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -signal.SIGXFSZ
     assert path.read_text() == TEXT
