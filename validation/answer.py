@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems import Problem
+from tubefit.problems import Problem, Solution
 from tubefit.problems.arrays import LARGEST, Floats, as_array, as_number
 
 _PARTS = ("coef", "intercept", "epsilon")
+_FORMS = ("coef", "index", "alpha", "alpha_star", "w", "fitted")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +21,14 @@ class Answer:
     """Coefficients u = alpha* - alpha, and the intercept and tube width where they are given.
 
     `overlap` is min(alpha, alpha*) if the two were given apart: what merging them would hide.
+    `admission` is the solver's own word that it stopped short. It never bears on the verdict.
     """
 
     coef: Floats
     intercept: float | None = None
     epsilon: float | None = None
     overlap: Floats | None = None
+    admission: str | None = None
 
     @property
     def multipliers(self) -> Floats:
@@ -34,10 +37,25 @@ class Answer:
         return apart if self.overlap is None else apart + self.overlap
 
 
+@dataclass(frozen=True, eq=False)
+class PrimalAnswer:
+    """A model without its coefficients: its predictions on the training rows, and perhaps its `w`.
+
+    `fitted` includes the intercept, if one is given.
+    """
+
+    fitted: Floats
+    w: Floats | None = None
+    intercept: float | None = None
+    epsilon: float | None = None
+    admission: str | None = None
+
+
 def named_parts(problem: Problem, given: Any) -> dict[str, Any]:
     """Whatever a solver returns, by name.
 
-    That is coef alone, (coef, intercept[, epsilon]), or a dict or an object with those names.
+    That is coef alone, (coef, intercept[, epsilon]), an object with those names, or a dict of any
+    of the arguments of `check`.
     """
     if isinstance(given, Mapping):
         return dict(given)
@@ -52,37 +70,110 @@ def named_parts(problem: Problem, given: Any) -> dict[str, Any]:
     return {"coef": given}
 
 
-def as_answer(problem: Problem, given: Any, **overrides: Any) -> Answer:
+def as_answer(problem: Problem, given: Any = None, **overrides: Any) -> Answer | PrimalAnswer:
     """The arguments of `check`, validated. Those that are not None replace what `given` holds."""
     if hasattr(given, "fit"):
         raise TypeError(f"to judge a fitted {type(given).__name__}, call audit(fitted, X, y)")
-    parts = named_parts(problem, given) | {k: v for k, v in overrides.items() if v is not None}
-    vectors = {
-        name: _per_row(name, value, problem.n_samples)
-        for name in ("coef", "alpha", "alpha_star")
-        if (value := parts.pop(name, None)) is not None
-    }
+    # Beside an index, a tuple of any length may be the coefficients themselves.
+    listed = overrides.get("index") is not None and isinstance(given, tuple)
+    parts = {"coef": given} if listed and all(map(np.isscalar, given)) else None
+    parts = parts or named_parts(problem, given)
+    parts = {k: v for k, v in [*parts.items(), *overrides.items()] if v is not None}
     intercept, epsilon = (_optional(name, parts.pop(name, None)) for name in _PARTS[1:])
-    if parts:
-        raise ValueError(f"an answer holds {', '.join(_PARTS)}, but not {next(iter(parts))!r}")
-    if vectors.keys() == {"coef"}:
-        return Answer(vectors["coef"], intercept, epsilon)
-    if vectors.keys() == {"alpha", "alpha_star"}:
-        below, above = vectors["alpha"], vectors["alpha_star"]
-        return Answer(above - below, intercept, epsilon, np.minimum(above, below))
-    raise TypeError("give either a solution or its coef, or both alpha and alpha_star")
+    base, rows = parts.pop("index_base", None), problem.n_samples
+    if unknown := parts.keys() - _FORMS:
+        known = ", ".join((*_FORMS, "index_base", *_PARTS[1:]))
+        raise ValueError(f"an answer may hold {known}, but not {min(unknown)!r}")
+    if base is not None and "index" not in parts:
+        raise ValueError("index_base is given, but no index")
+    match sorted(parts):
+        case ["coef"]:
+            coef = _per_row("coef", parts["coef"], rows)
+            return Answer(coef, intercept, epsilon, admission=_admission(given))
+        case ["coef", "index"]:
+            return Answer(_scattered(parts["coef"], parts["index"], base, rows), intercept, epsilon)
+        case ["alpha", "alpha_star"]:
+            below, above = (_per_row(name, parts[name], rows) for name in ("alpha", "alpha_star"))
+            return Answer(above - below, intercept, epsilon, np.minimum(above, below))
+        case ["fitted"]:
+            fitted = _per_row("fitted", parts["fitted"], rows)
+            return PrimalAnswer(fitted, None, intercept, epsilon)
+        case ["w"]:
+            return _from_weights(problem, _flat("w", parts["w"]), intercept, epsilon)
+    raise ValueError(
+        "an answer is one of: a solution or its coef, coef and index, both alpha and alpha_star, "
+        f"w, or fitted; got {' and '.join(sorted(parts)) or 'none'}"
+    )
+
+
+def _admission(given: Any) -> str | None:
+    stopped = isinstance(given, Solution) and given.status in ("max_iter", "time_limit")
+    return given.message if stopped else None
+
+
+def _flat(name: str, values: ArrayLike) -> Floats:
+    """A vector, given as that, as a single row, as a single column or as one number."""
+    shape = np.asarray(values, dtype=object).shape  # As objects, a ragged list has a shape too.
+    if 0 in shape:
+        return np.zeros(0)
+    ndim = len(shape) if not shape or (len(shape) == 2 and 1 in shape) else 1
+    return as_array(name, values, ndim=ndim).ravel()
 
 
 def _per_row(name: str, values: ArrayLike, rows: int) -> Floats:
-    """One number for each row, given as a vector, a single row or a single column."""
-    shape = np.asarray(values, dtype=object).shape  # As objects, a ragged list has a shape too.
-    vector = as_array(name, values, ndim=2 if len(shape) == 2 and 1 in shape else 1).ravel()
+    vector = _flat(name, values)
     if len(vector) == rows:
         return vector
-    advice = "give one for each row, with 0 for those that are not support vectors"
-    if len(vector) == 2 * rows:
+    advice = "give one for each row, with 0 for those that are not support vectors, or an index"
+    if name == "fitted":
+        advice = "give the prediction for each training row, in their order"
+    elif len(vector) == 2 * rows:
         advice = "if they are alpha and alpha_star, give those two apart"
     raise ValueError(f"{name} has {len(vector)} entries, but X has {rows} rows: {advice}")
+
+
+def _scattered(values: ArrayLike, index: ArrayLike, base: object, rows: int) -> Floats:
+    """One coefficient for each row, from those of the support vectors and their row numbers."""
+    listed, places = _flat("coef", values), _flat("index", index)
+    if np.asarray(index).dtype == bool or (places != places.round()).any():
+        raise ValueError("index must hold whole row numbers")
+    if len(places) != len(listed):
+        raise ValueError(f"index has {len(places)} entries, but coef has {len(listed)}")
+    numbers, counts = np.unique(places, return_counts=True)
+    if (counts > 1).any():
+        raise ValueError(f"index names row {numbers[counts.argmax()]:.0f} more than once")
+    if base not in (None, 0, 1):
+        raise ValueError(f"index_base must be 0 or 1, got {base!r}")
+    bases = [first for first in (0, 1) if base in (None, first)]
+    fitting = [first for first in bases if ((first <= places) & (places < first + rows)).all()]
+    if not fitting:
+        spans = " or ".join(f"{first} to {first + rows - 1}" for first in bases)
+        raise ValueError(
+            f"index runs from {numbers[0]:.0f} to {numbers[-1]:.0f}, but the rows are {spans}"
+        )
+    if len(fitting) > 1 and len(places):
+        raise ValueError(
+            "index may count the rows from 0 or from 1: give index_base, which is 1 for R, MATLAB "
+            "and LIBSVM's sv_indices, and 0 for scikit-learn"
+        )
+    coef = np.zeros(rows)
+    coef[places.astype(np.intp) - fitting[0]] = listed
+    return coef
+
+
+def _from_weights(
+    problem: Problem, w: Floats, intercept: float | None, epsilon: float | None
+) -> PrimalAnswer:
+    H = problem.gram.features
+    if H is None:
+        raise ValueError(
+            f"w needs a linear or ELM kernel, and this one is {problem.kernel.name}: "
+            "give coef, or the predictions on the training rows as fitted"
+        )
+    if len(w) != H.shape[1]:
+        advice = ": if one is the intercept, give it apart" * (len(w) == H.shape[1] + 1)
+        raise ValueError(f"w has {len(w)} entries, but there are {H.shape[1]} features{advice}")
+    return PrimalAnswer(H @ w + (intercept or 0.0), w, intercept, epsilon)
 
 
 def _optional(name: str, value: object) -> float | None:

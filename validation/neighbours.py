@@ -40,7 +40,7 @@ class Reading:
     @cached_property
     def misfit(self) -> float:
         """The worst optimality condition. Unlike the gap, it does not grow with C."""
-        found = conditions(self.problem, self.answer, self.certificate, self.unit)
+        found = conditions(self.problem, self.answer, self.certificate)
         # Solvers keep sum u = 0 far more closely than (17), so even a slight excess tells.
         return max(found.kkt, found.infeasibility, 100 * found.violations.get("sum", 0.0))
 

@@ -1,8 +1,8 @@
 """The judge's findings, for a terminal, a notebook and a script."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from tubefit.problems import Problem
 from tubefit.validation.rendering import (
@@ -16,15 +16,14 @@ from tubefit.validation.rendering import (
 
 Verdict = Literal["optimal", "not optimal", "undecided"]
 
-_CONSTRAINTS = {
-    "box": "0 <= alpha, alpha* <= C",
-    "sum": "sum of coef = 0",
-    "budget": "sum of alpha + alpha* <= C N nu",
-    "intercept": "intercept = 0",
-    "epsilon": "epsilon is as stated, and >= 0",
-    "overlap": "alpha alpha* = 0",
-}
-_HEADINGS: tuple[str, ...] = ("row", "multiplier", "coef", "y - f", "KKT residual", "share of gap")
+_HEADINGS: tuple[str, ...] = (
+    "row",
+    "coef",
+    "y - f",
+    "should be",
+    "KKT residual",
+    "share of gap",
+)
 _WORST_ROWS = "Worst rows, counted from 0"
 _COLOURS = {"optimal": "green", "not optimal": "red", "undecided": "orange"}
 
@@ -48,12 +47,16 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Row:
-    """A training row (counted from 0), and how far its `multiplier` is from condition (17)."""
+    """A training row (counted from 0), and how far its `multiplier` is from condition (17).
+
+    `residual` is its y - f, and `expected` says what (17) asks of that, given its `coef`.
+    """
 
     row: int
     multiplier: str
     coef: float
     residual: float
+    expected: str
     kkt: float
     share: float
 
@@ -63,8 +66,10 @@ class Report:
     """lower <= optimum <= upper, where `upper` is the primal objective of the answer.
 
     `gap`, `kkt` (the largest residual of condition (17)) and `violations` (of each constraint) are
-    relative. No prediction is further than `prediction_error` from an optimal model's, at any x
-    whose K(x, x) is no larger than in training.
+    relative, and `broken` spells out each violation above `tol`. `trimmed_gap` is the gap on a
+    scale that wild targets do not inflate, and `shortfall` the least `tol` that the answer meets.
+    No prediction is further than `prediction_error` from an optimal model's, at any x whose
+    K(x, x) is no larger than in training.
     """
 
     problem: Problem
@@ -73,8 +78,11 @@ class Report:
     lower: float
     upper: float
     gap: float
+    trimmed_gap: float
+    shortfall: float
     kkt: float
     violations: dict[str, float]
+    broken: tuple[str, ...]
     worst_rows: tuple[Row, ...]
     intercept: float
     epsilon: float
@@ -95,26 +103,28 @@ class Report:
         """`assert check(...)` must be able to fail."""
         return self.passed
 
+    def noting(self, *notes: str) -> Self:
+        """This report with more notes."""
+        return replace(self, notes=(*self.notes, *notes))
+
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON values: a number that is not finite becomes None."""
         return strict_json(vars(self) | {"problem": settings_of(self.problem)})
 
     def _lines(self) -> list[tuple[str, str]]:
-        broken = [
-            f"{_CONSTRAINTS[name]} is violated by {size:.1e}"
-            for name, size in self.violations.items()
-            if size > self.tol
-        ]
+        gap = f"{self.gap:.1e}"
+        if self.trimmed_gap > 2 * self.gap:
+            gap += f", but {self.trimmed_gap:.1e} with the far outliers moved in"
         lines = [
             ("problem", stated(self.problem)),
             ("optimum", f"between {self.lower:.10g} and {self.upper:.10g} (this answer)"),
-            ("relative gap", f"{self.gap:.1e} (tolerance {self.tol:g})"),
-            ("constraints", "; ".join(broken) or f"hold to {self.infeasibility:.1e}"),
+            ("relative gap", f"{gap} (tolerance {self.tol:g})"),
+            ("constraints", "; ".join(self.broken) or f"hold to {self.infeasibility:.1e}"),
             ("KKT residual", f"{self.kkt:.1e}"),
             ("tube", f"intercept {self.intercept:.7g}, epsilon {self.epsilon:.7g}"),
         ]
         # A bound wider than the targets' own range tells nobody anything.
-        if self.prediction_error < self.problem.y.max() - self.problem.y.min():
+        if self.prediction_error < 2 * self.problem.dual.usual_target:
             lines.append(("predictions", f"within {self.prediction_error:.2g} of optimal ones"))
         if self.diagnosis:
             lines.insert(0, ("diagnosis", str(self.diagnosis)))
@@ -125,9 +135,9 @@ class Report:
         return [
             (
                 str(row.row),
-                row.multiplier,
                 f"{row.coef:.6g}",
                 f"{row.residual:.6g}",
+                row.expected,
                 f"{row.kkt:.1e}",
                 f"{row.share:.0%}",
             )

@@ -56,7 +56,7 @@ def check_support(
         excusable = report.infeasibility <= tol and report.kkt * target_unit(problem) <= 4 * shift
         if confused and excusable and not report.passed:
             report = replace(report, verdict="undecided", diagnosis=_CONFUSED)
-    return replace(report, notes=tuple(notes))
+    return report.noting(*notes)
 
 
 _CONFUSED = Diagnosis(

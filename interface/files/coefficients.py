@@ -1,4 +1,4 @@
-"""Reads an answer's coefficients from JSON or from a table, merged or split."""
+"""Reads an answer from JSON or from a table, in any form that `check` takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,13 +18,17 @@ _SPELLINGS = {
     "coef": ("coef", "coefs", "coefficient", "coefficients", "u", "dualcoef"),
     "alpha": ("alpha", "alphas", "a"),
     "alpha_star": ("alphastar", "alpha*", "astar", "a*"),
+    "index": ("index", "indices", "svindices", "svindex", "alphaindex", "support"),
+    "w": ("w",),
+    "fitted": ("fitted", "fittedvalues", "predictions", "prediction", "predicted"),
+    "index_base": ("indexbase",),
     "intercept": ("intercept", "bias", "b"),
     "rho": ("rho",),
     "epsilon": ("epsilon", "eps"),
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings}
-_SCALARS = ("intercept", "rho", "epsilon")
-_FORMS = "coef, or both alpha and alpha_star"
+_SCALARS = ("intercept", "rho", "epsilon", "index_base")
+_FORMS = "coef, both alpha and alpha_star, w, or fitted"
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,23 @@ def parse_coefficients(text: str, source: str, mark: str | None = None) -> Coeff
             raise ValueError(f"{source} has both an intercept and a rho; keep one")
         found["intercept"] = -found.pop("rho")
     # The least-squares literature calls the merged coefficients alpha.
-    if found.keys() - _SCALARS == {"alpha"}:
+    if "alpha" in found and found.keys().isdisjoint({"alpha_star", "coef"}):
         found["coef"] = found.pop("alpha")
+    # Of several forms, the one that says the most is judged.
+    forms = [name for name in ("coef", "alpha", "w", "fitted") if name in found]
+    spare = [name for name in forms[1:] if name != "alpha"]
+    spare += ["index"] if "index" in found and ("coef" not in found or "alpha" in found) else []
+    for name in spare:
+        del found[name]
+    ignored += spare
     vectors = found.keys() - _SCALARS
     if vectors == {"coef", "alpha", "alpha_star"}:
         coef, below, above = found.pop("coef"), found["alpha"], found["alpha_star"]
         if not len(coef) == len(below) == len(above) or (
             np.abs(above - below - coef).max() > 1e-9 * np.abs([above, below]).max()
         ):
-            raise ValueError(f"{source} has a coef that is not alpha_star - alpha; keep {_FORMS}")
-    elif vectors not in ({"coef"}, {"alpha", "alpha_star"}):
+            raise ValueError(f"{source} has a coef that is not alpha_star - alpha; keep one form")
+    elif vectors not in ({"coef"}, {"coef", "index"}, {"alpha", "alpha_star"}, {"w"}, {"fitted"}):
         names = listed([*found, *ignored]) or "nothing"
         raise ValueError(f"{source} must name {_FORMS}, but it has {names}")
     return Coefficients(found, ignored)
@@ -88,7 +99,7 @@ def _from_json(text: str, source: str) -> tuple[dict[str, Any], list[str]]:
         for role, place in places.items():
             if values[place] is not None:
                 checked = numbers.validate_python({role: _flat(values[place])})
-                found[role] = as_array(role, checked[role], ndim=1)
+                found[role] = as_array(role, checked[role], ndim=1) if checked[role] else []
         for role in found.keys() & _SCALARS:
             if len(found[role]) != 1:
                 raise ValueError(f"{role} must be one number")
@@ -132,5 +143,5 @@ def _from_table(table: Table) -> tuple[dict[str, Any], list[str]]:
 def _full(table: Table, column: int) -> Any:
     values = table.numbers(column)
     if len(missing := np.flatnonzero(np.isnan(values))):
-        raise ValueError(f"{table.place(missing[0], column)}: the coefficient is missing or NaN")
+        raise ValueError(f"{table.place(missing[0], column)}: the value is missing or NaN")
     return values
