@@ -1,0 +1,499 @@
+"""Seeded problems, and the mistakes and early stops that diagnosis.py plants in their answers."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from sklearn.svm import SVR, NuSVR
+
+import tubefit
+from tubefit import problems
+from tubefit.formulations import declare
+
+ROWS = [30, 200]
+WITH_INTERCEPT = ("epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr")
+TWINS = {"elr": "epsilon-svr", "nu-elr": "nu-svr", "epsilon-svr": "elr", "nu-svr": "nu-elr"}
+
+
+def draw(
+    random, models=tuple(problems.MODELS), kernels=("gaussian", "elm", "polynomial", "linear")
+):
+    rows, inputs = random.integers(*ROWS), random.integers(2, 8)
+    X = random.random((rows, inputs))
+    y = np.sin(X @ random.normal(0, 2, inputs)) + X[:, 0] + random.normal(0, 0.2, rows)
+    y = (y - y.min()) / np.ptp(y)
+    kernel = {
+        "gaussian": problems.Gaussian(10 ** random.uniform(-0.7, 1)),
+        "elm": problems.RandomFeatures(60, seed=int(random.integers(1000))),
+        "polynomial": problems.Polynomial(2, gamma=random.uniform(0.3, 2)),
+        "linear": problems.Linear(),
+    }[random.choice(kernels)]
+    model = str(random.choice(models))
+    tube = {"epsilon": random.uniform(0.02, 0.15)}
+    if model.startswith("nu"):
+        tube = {"nu": random.uniform(0.15, 0.8)}
+    if model == "epsilon-wlssvr":
+        tube["weights"] = random.uniform(0.2, 1, rows)
+    return problems.MODELS[model](X, y, kernel=kernel, C=10 ** random.uniform(-1, 2), **tube)
+
+
+def exact(problem, **options):
+    solution = tubefit.solve(problem, **options)
+    return solution.coef, solution.intercept
+
+
+def libsvm(problem, tol=1e-3, max_iter=10**6):
+    """Any of the models by LIBSVM: a ridge gives the squared loss, and mirroring no intercept."""
+    K, y, C, rows = problem.gram.matrix(), problem.y, problem.C, problem.n_samples
+    if problem.squared_loss:
+        K, C = K + np.diag(1 / problem.cost), 1e9
+    if not problem.has_intercept:
+        K, y, C = np.block([[K, -K], [-K, K]]), np.concatenate([y, -y]), C / 2
+    options = {"kernel": "precomputed", "C": C, "tol": tol, "max_iter": max_iter}
+    model = (
+        NuSVR(nu=problem.nu, **options) if problem.nu else SVR(epsilon=problem.epsilon, **options)
+    )
+    coef = np.zeros(2 * rows)
+    model.fit(K, y)
+    coef[model.support_] = model.dual_coef_[0]
+    return coef[:rows] - coef[rows:], model.intercept_[0] * problem.has_intercept
+
+
+def objective(problem, coef, intercept):
+    """The primal objective, written apart from the judge."""
+    fitted = problem.gram.matrix() @ coef
+    distances = np.abs(problem.y - fitted - intercept)
+    widths = np.append(distances, 0) if problem.nu else np.array([problem.epsilon])
+    outside = np.maximum(distances - widths[:, None], 0)
+    loss = (outside**2 / 2 if problem.squared_loss else outside) @ problem.cost
+    return coef @ fitted / 2 + (loss + (problem.nu or 0) * problem.cost.sum() * widths).min()
+
+
+# Each gives a problem, and a function from a solver to that solver's mistaken answer.
+
+
+def _factor(random, most):
+    return random.uniform(1.25, most) ** random.choice([-1, 1])
+
+
+def _solving(problem, other):
+    return problem, lambda solver: solver(other)
+
+
+def _with_signs(problem, *signs):
+    return problem, lambda solver: [
+        s * part for s, part in zip(signs, solver(problem), strict=True)
+    ]
+
+
+def _twin(problem):
+    twin = problems.MODELS[TWINS[problem.name]]
+    return _solving(problem, twin(problem.gram, problem.y, **problem.hyperparameters))
+
+
+def flipped_sign(random):
+    return _with_signs(draw(random), -1, random.choice([-1, 1]))
+
+
+def c_against_c_over_n(random):
+    p = draw(random)
+    small = p.replace(C=p.C / p.n_samples)
+    return _solving(p, small) if random.random() < 0.5 else _solving(small, p)
+
+
+def another_c(random):
+    p = draw(random)
+    return _solving(p, p.replace(C=p.C * _factor(random, 10)))
+
+
+def another_nu(random):
+    p = draw(random, ("nu-elr", "nu-svr"))
+    return _solving(p, p.replace(nu=min(p.nu * _factor(random, 2), 1)))
+
+
+def another_epsilon(random):
+    p = draw(random, ("elr", "epsilon-svr", "epsilon-lssvr", "epsilon-wlssvr"))
+    return _solving(p, p.replace(epsilon=p.epsilon * _factor(random, 2)))
+
+
+def missing_intercept(random):
+    if random.random() < 0.5:
+        return _twin(draw(random, ("epsilon-svr", "nu-svr")))
+    return _with_signs(draw(random, WITH_INTERCEPT), 1, 0)
+
+
+def unwanted_intercept(random):
+    return _twin(draw(random, ("elr", "nu-elr")))
+
+
+def intercept_sign(random):
+    return _with_signs(draw(random, WITH_INTERCEPT), 1, -1)
+
+
+def gamma_convention(random):
+    p = draw(random, kernels=("gaussian",))
+    gamma = p.kernel.gamma
+    other = random.choice([gamma / 2, 2 * gamma, 1 / gamma, 0.5 / gamma**2, 1 / gamma**2])
+    return _solving(p, p.replace(kernel=replace(p.kernel, gamma=other)))
+
+
+def single_precision(random):
+    """LIBSVM's own kernel is single; inputs far from 0 make that matter at any tolerance."""
+    p = draw(random, ("epsilon-svr", "nu-svr"), ("linear",))
+    p = p.replace(X=p.X + 10 ** random.uniform(2, 3), C=10 ** random.uniform(-1, 0.5))
+    return p, lambda solver: libsvm(p, 1e-9 if solver is exact else 1e-3)
+
+
+def stopped_early(random):
+    p = draw(random)
+    options = {"method": "smo", "tol": 10 ** random.uniform(-5, -1)}
+    return p, lambda solver: exact(p, **options) if solver is exact else libsvm(p)
+
+
+def _scaled(random, centre, spread):
+    """As R's packages do it: the coefficients and the intercept stay in the scaled units."""
+    p = draw(random, kernels=("gaussian", "linear", "polynomial"))
+    sizes = 10 ** random.uniform(-0.5, 0.5, p.X.shape[1])
+    p = p.replace(X=(p.X + random.uniform(-1, 1)) * sizes, y=(p.y + 0.3) * _factor(random, 5))
+    scaled = {"X": (p.X - centre(p.X)) / spread(p.X), "y": (p.y - centre(p.y)) / spread(p.y)}
+    names = [("X", "y"), ("X",), ("y",)][random.choice(3, p=[0.5, 0.3, 0.2])]
+    return _solving(p, p.replace(**{name: scaled[name] for name in names}))
+
+
+def standardised(random):
+    ddof = random.integers(2)
+    return _scaled(random, lambda a: a.mean(axis=0), lambda a: a.std(axis=0, ddof=ddof))
+
+
+def min_max_scaled(random):
+    if random.random() < 0.5:
+        return _scaled(random, lambda a: a.min(axis=0), lambda a: np.ptp(a, axis=0))
+    return _scaled(random, lambda a: a.min(0) + np.ptp(a, 0) / 2, lambda a: np.ptp(a, 0) / 2)
+
+
+def wrong_box(random):
+    """The budget C N nu is as stated."""
+    p = draw(random, ("nu-elr", "nu-svr"))
+    factor = max(_factor(random, 10), p.nu * 1.05)
+    return _solving(p, p.replace(C=p.C * factor, nu=p.nu / factor))
+
+
+def swapped_parameters(random):
+    p = draw(random, kernels=("gaussian",)).replace(C=random.uniform(0.1, 1))
+    if random.random() < 0.4:
+        return _solving(p, p.replace(C=p.kernel.gamma, kernel=problems.Gaussian(p.C)))
+    tube = "nu" if p.nu else "epsilon"
+    return _solving(p, p.replace(C=getattr(p, tube), **{tube: p.C}))
+
+
+MORE_LISTED = {
+    "standardised": standardised,
+    "min-max-scaled": min_max_scaled,
+    "wrong-box": wrong_box,
+    "swapped-parameters": swapped_parameters,
+}
+LISTED = {
+    "flipped-sign": flipped_sign,
+    "C-against-C/N": c_against_c_over_n,
+    "another-C": another_c,
+    "another-nu": another_nu,
+    "another-epsilon": another_epsilon,
+    "missing-intercept": missing_intercept,
+    "unwanted-intercept": unwanted_intercept,
+    "intercept-sign": intercept_sign,
+    "gamma-convention": gamma_convention,
+    "single-precision": single_precision,
+    "stopped-early": stopped_early,
+}
+
+
+# Mistakes that the diagnosis has no name for. The honest answer to each is "unknown".
+
+
+def smo(problem, bug=None, random=None, steps=20_000, tol=1e-6):
+    """A plain SMO for epsilon-SVR, on the most violating pair, with at most one `bug`."""
+    K, rows, C = problem.gram.matrix(), problem.n_samples, problem.C
+    signs, alpha = np.repeat([1.0, -1.0], rows), np.zeros(2 * rows)
+    edges = np.tile(problem.y, 2) - signs * problem.epsilon  # The intercept that each one asks for.
+    bound = np.where((signs < 0) & (bug == "lopsided box"), C / 2, C)
+    active, slots = np.ones(2 * rows, bool), {}
+    for step in range(steps):
+        rising = active & np.where(signs > 0, alpha < bound, alpha > 0)
+        falling = active & np.where(signs > 0, alpha > 0, alpha < bound)
+        i, j = np.where(rising, edges, -np.inf).argmax(), np.where(falling, edges, np.inf).argmin()
+        if edges[i] - edges[j] < tol:
+            break
+        if bug == "never unshrinks" and step == rows // 4:
+            active = (rising & (edges >= edges[j] + (edges[i] - edges[j]) / 2)) | (alpha > 0)
+        a, b = i % rows, j % rows
+        wanted = (edges[i] - edges[j]) / max(K[a, a] + K[b, b] - 2 * K[a, b], 1e-12)
+        room = [bound[k] - alpha[k] if up else alpha[k] for k, up in ((i, i < rows), (j, j >= rows))]
+        taken = min(wanted, *room)
+        alpha[i] += signs[i] * taken
+        alpha[j] -= signs[j] * taken
+        if bug == "cache collides":
+            a, b = (slots.setdefault(k % (rows - 8), k) for k in (a, b))
+        if bug == "gradient drifts" and random.random() < 0.05:
+            taken = min(wanted, 2 * taken)
+        stale = (alpha == 0) & (bug == "stale gradient") & (rows // 4 <= step < rows // 2)
+        edges -= taken * np.tile(K[a] - K[b], 2) * ~stale
+    free = (alpha > 0) & (alpha < bound)
+    intercept = edges[free].mean() if free.any() else (edges[i] + edges[j]) / 2
+    return alpha[:rows] - alpha[rows:], intercept
+
+
+def _buggy(bug):
+    def mistake(random):
+        p = draw(random, ("epsilon-svr",), ("gaussian",))
+        p = p.replace(C=10 ** random.uniform(-1, 1))
+        answer = smo(p, bug, random)
+        return p, lambda solver: answer
+
+    return mistake
+
+
+def _other_matrix(matrix):
+    """`matrix` takes X, gamma and the generator."""
+
+    def mistake(random):
+        p = draw(random, kernels=("gaussian",))
+        K = matrix(p.X, p.kernel.gamma, random)
+        return _solving(p, p.replace(X=K, kernel=problems.Precomputed()))
+
+    return mistake
+
+
+def _other_data(name, change):
+    def mistake(random):
+        p = draw(random, kernels=("gaussian", "polynomial", "linear"))
+        p = p if name == "X" else draw(random)
+        return _solving(p, p.replace(**{name: change(getattr(p, name), random)}))
+
+    return mistake
+
+
+def _spoiled(change):
+    def mistake(random):
+        p = draw(random)
+
+        def answer(solver):
+            coef, intercept = solver(p)
+            return change(coef), intercept
+
+        return p, answer
+
+    return mistake
+
+
+def _on_some_rows(choose):
+    def mistake(random):
+        p = draw(random, ("elr", "epsilon-svr", "nu-svr", "epsilon-lssvr"))
+        kept = choose(p.n_samples, random)
+        part = type(p)(p.gram.subset(kept), p.y[kept], **p.hyperparameters)
+
+        def answer(solver):
+            coef = np.zeros(p.n_samples)
+            coef[kept], intercept = solver(part)
+            return coef, intercept
+
+        return p, answer
+
+    return mistake
+
+
+def other_loss(random):
+    kinds = [problems.EpsilonSVR, problems.EpsilonLSSVR][:: random.choice([-1, 1])]
+    p = draw(random, (kinds[0].name,))
+    return _solving(p, kinds[1](p.gram, p.y, **p.hyperparameters))
+
+
+def unasked_weights(random):
+    p = draw(random)
+    other = p.replace(sample_weight=random.uniform(0.3, 1.7, p.n_samples))
+    return p, lambda solver: exact(other)
+
+
+def higher_degree(random):
+    p = draw(random, kernels=("polynomial",))
+    return _solving(p, p.replace(kernel=replace(p.kernel, degree=3)))
+
+
+def other_hidden_layer(random):
+    p = draw(random, kernels=("elm",))
+    return _solving(p, p.replace(kernel=problems.RandomFeatures(60, seed=p.kernel.seed + 1)))
+
+
+def _gaussian(X, gamma):
+    return np.exp(-gamma * cdist(X, X, "sqeuclidean"))
+
+
+def _low_rank(X, gamma, random):
+    values, vectors = np.linalg.eigh(_gaussian(X, gamma))
+    return (vectors[:, -12:] * values[-12:].clip(0)) @ vectors[:, -12:].T
+
+
+def _matern(X, gamma, random):
+    distances = np.sqrt(6 * gamma) * cdist(X, X)
+    return (1 + distances) * np.exp(-distances)
+
+
+def _whitened(X, random):
+    return np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0] * len(X) ** 0.5
+
+
+def _with_two_swapped(y, random):
+    order, pair = np.arange(len(y)), random.choice(len(y), 2, replace=False)
+    order[pair] = pair[::-1]
+    return y[order]
+
+
+UNLISTED = {
+    "Laplacian kernel": _other_matrix(lambda X, gamma, _: np.exp(-gamma * cdist(X, X))),
+    "Cauchy kernel": _other_matrix(lambda X, gamma, _: 1 / (1 + gamma * cdist(X, X) ** 2)),
+    "jitter on K's diagonal": _other_matrix(
+        lambda X, gamma, r: _gaussian(X, gamma) + 10 ** r.uniform(-3, -1) * np.eye(len(X))
+    ),
+    "another hidden layer": other_hidden_layer,
+    "last input left out": _other_data("X", lambda X, _: X[:, :-1]),
+    "inputs rounded": _other_data("X", lambda X, r: X.round(r.integers(1, 3))),
+    "logarithm of the target": _other_data("y", lambda y, _: np.log1p(y)),
+    "last rows left out": _on_some_rows(lambda n, _: np.arange(n - n // 10)),
+    "the other loss": other_loss,
+    "weights not asked for": unasked_weights,
+    "coefficients off by a row": _spoiled(lambda coef: np.roll(coef, 1)),
+    "small coefficients dropped": _spoiled(lambda u: u * (abs(u) > 0.2 * abs(u).max())),
+    "SMO: lopsided box": _buggy("lopsided box"),
+    "SMO: stale gradient": _buggy("stale gradient"),
+    "SMO: cache collides": _buggy("cache collides"),
+}
+HELD_BACK = {
+    "Matern kernel": _other_matrix(_matern),
+    "city-block distance": _other_matrix(
+        lambda X, gamma, _: np.exp(-gamma * cdist(X, X, "cityblock"))
+    ),
+    "low-rank kernel": _other_matrix(_low_rank),
+    "degree one too high": higher_degree,
+    "rows of unit length": _other_data("X", lambda X, _: X / np.hypot.reduce(X, 1)[:, None]),
+    "inputs whitened": _other_data("X", _whitened),
+    "row number as an input": _other_data(
+        "X", lambda X, _: np.column_stack([X, np.linspace(0, 1, len(X))])
+    ),
+    "targets clipped": _other_data("y", lambda y, _: y.clip(*np.quantile(y, [0.1, 0.9]))),
+    "targets rounded": _other_data("y", lambda y, _: y.round(1)),
+    "two targets swapped": _other_data("y", _with_two_swapped),
+    "a random fifth left out": _on_some_rows(lambda n, r: np.sort(r.permutation(n)[n // 5 :])),
+    "support listed first": _spoiled(lambda u: u[np.argsort(u == 0, kind="stable")]),
+    "coefficients doubled": _spoiled(lambda u: 2 * u),
+    "SMO: gradient drifts": _buggy("gradient drifts"),
+    "SMO: never unshrinks": _buggy("never unshrinks"),
+}
+
+
+# Correct solvers, stopped early. Each gives a problem and an answer.
+
+LIBSVM_MODELS = ("epsilon-svr", "nu-svr")
+
+
+def _steps(random, most):
+    return int(most ** random.random())
+
+
+def libsvm_loose(random):
+    p = draw(random, LIBSVM_MODELS)
+    return p, libsvm(p, tol=10 ** random.uniform(-3, -0.5))
+
+
+def libsvm_limited(random):
+    p = draw(random, LIBSVM_MODELS)
+    return p, libsvm(p, max_iter=_steps(random, 3 * p.n_samples))
+
+
+def _ours_limited(method):
+    def stop(random):
+        p = draw(random)
+        return p, exact(p, method=method, max_iter=_steps(random, 3 * p.n_samples))
+
+    return stop
+
+
+def ours_loose(random):
+    p, method = draw(random), str(random.choice(["auto", "smo", "active-set"]))
+    return p, exact(p, method=method, tol=10 ** random.uniform(-4, -0.5))
+
+
+def _backend(name, options):
+    def stop(random):
+        p = draw(random)
+        declared = declare(p, "dual")
+        declared.problem.solve(solver=name, **options(random))
+        return p, (declared.coef(), None)
+
+    return stop
+
+
+def coordinate_descent(random):
+    """LIBLINEAR's dual method."""
+    p = draw(random, ("elr", "ridge"))
+    Q, coef = p.gram.matrix() + np.diag(p.dual.ridge), np.zeros(p.n_samples)
+    for _ in range(_steps(random, 100)):
+        for i in random.permutation(p.n_samples):
+            free = Q[i, i] * coef[i] + p.y[i] - Q[i] @ coef
+            size = min(max(abs(free) - p.epsilon, 0) / Q[i, i], p.dual.bound[i])
+            coef[i] = np.sign(free) * size
+    return p, (coef, 0.0)
+
+
+def projected_gradient(random):
+    p = draw(random, ("elr", "ridge"))
+    Q, coef = p.gram.matrix() + np.diag(p.dual.ridge), np.zeros(p.n_samples)
+    rate = 1 / np.linalg.norm(Q, 2)
+    for _ in range(10 * _steps(random, 1000)):
+        free = coef + rate * (p.y - Q @ coef)
+        coef = np.sign(free) * np.clip(abs(free) - rate * p.epsilon, 0, p.dual.bound)
+    return p, (coef, 0.0)
+
+
+def plain_smo(random):
+    p = draw(random, ("epsilon-svr",))
+    return p, smo(p, steps=_steps(random, 10 * p.n_samples))
+
+
+def quasi_newton(random):
+    p = draw(random, ("elr",))
+    K, rows = p.gram.matrix(), p.n_samples
+
+    def dual(z):
+        coef = z[:rows] - z[rows:]
+        slope = K @ coef - p.y
+        value = coef @ (slope - p.y) / 2 + p.epsilon * z.sum()
+        return value, np.concatenate([slope, -slope]) + p.epsilon
+
+    limits = {"bounds": [(0, p.C)] * 2 * rows, "options": {"maxiter": 5 * _steps(random, 100)}}
+    z = minimize(dual, np.zeros(2 * rows), jac=True, method="L-BFGS-B", **limits).x
+    return p, (z[:rows] - z[rows:], 0.0)
+
+
+EARLY_STOPS = {
+    "LIBSVM, tolerance 1e-3 to 0.3": libsvm_loose,
+    "LIBSVM, max_iter": libsvm_limited,
+    "tubefit smo, max_iter": _ours_limited("smo"),
+    "tubefit active-set, max_iter": _ours_limited("active-set"),
+    "tubefit auto, max_iter": _ours_limited("auto"),
+    "tubefit, tolerance 1e-4 to 0.3": ours_loose,
+    "OSQP, tolerance 1e-5 to 1e-2": _backend(
+        "OSQP",
+        lambda r: dict.fromkeys(["eps_abs", "eps_rel"], 10 ** r.uniform(-5, -2))
+        | {"polishing": False},
+    ),
+    "Clarabel, max_iter": _backend("CLARABEL", lambda r: {"max_iter": int(r.integers(2, 10))}),
+    "coordinate descent": coordinate_descent,
+    "projected gradient": projected_gradient,
+}
+HELD_BACK_STOPS = {
+    "first-order SMO": plain_smo,
+    "L-BFGS-B": quasi_newton,
+    "SCS, tolerance 1e-4 to 1e-2": _backend(
+        "SCS", lambda r: dict.fromkeys(["eps_abs", "eps_rel"], 10 ** r.uniform(-4, -2))
+    ),
+}
