@@ -96,7 +96,10 @@ def main():
     both = exact, libsvm
     parts = {
         "listed": [("Listed", mistakes.LISTED, both), ("Listed", mistakes.MORE_LISTED, both)],
-        "unlisted": [("Unlisted", mistakes.UNLISTED, both), ("Held back", mistakes.HELD_BACK, both)],
+        "unlisted": [
+            ("Unlisted", mistakes.UNLISTED, both),
+            ("Held back", mistakes.HELD_BACK, both),
+        ],
         "early": [
             ("Early stop", mistakes.EARLY_STOPS, [exact]),
             ("Held back", mistakes.HELD_BACK_STOPS, [exact]),

@@ -228,7 +228,9 @@ def smo(problem, bug=None, random=None, steps=20_000, tol=1e-6):
             active = (rising & (edges >= edges[j] + (edges[i] - edges[j]) / 2)) | (alpha > 0)
         a, b = i % rows, j % rows
         wanted = (edges[i] - edges[j]) / max(K[a, a] + K[b, b] - 2 * K[a, b], 1e-12)
-        room = [bound[k] - alpha[k] if up else alpha[k] for k, up in ((i, i < rows), (j, j >= rows))]
+        room = [
+            bound[k] - alpha[k] if up else alpha[k] for k, up in ((i, i < rows), (j, j >= rows))
+        ]
         taken = min(wanted, *room)
         alpha[i] += signs[i] * taken
         alpha[j] -= signs[j] * taken
@@ -483,8 +485,9 @@ EARLY_STOPS = {
     "tubefit, tolerance 1e-4 to 0.3": ours_loose,
     "OSQP, tolerance 1e-5 to 1e-2": _backend(
         "OSQP",
-        lambda r: dict.fromkeys(["eps_abs", "eps_rel"], 10 ** r.uniform(-5, -2))
-        | {"polishing": False},
+        lambda r: (
+            dict.fromkeys(["eps_abs", "eps_rel"], 10 ** r.uniform(-5, -2)) | {"polishing": False}
+        ),
     ),
     "Clarabel, max_iter": _backend("CLARABEL", lambda r: {"max_iter": int(r.integers(2, 10))}),
     "coordinate descent": coordinate_descent,

@@ -21,6 +21,7 @@ class Answer:
     """Coefficients u = alpha* - alpha, and the intercept and tube width where they are given.
 
     `overlap` is min(alpha, alpha*) if the two were given apart: what merging them would hide.
+    If there is a `w`, that is the model, and `coef` serves for the lower bound.
     `admission` is the solver's own word that it stopped short. It never bears on the verdict.
     """
 
@@ -28,6 +29,7 @@ class Answer:
     intercept: float | None = None
     epsilon: float | None = None
     overlap: Floats | None = None
+    w: Floats | None = None
     admission: str | None = None
 
     @property
@@ -39,13 +41,13 @@ class Answer:
 
 @dataclass(frozen=True, eq=False)
 class PrimalAnswer:
-    """A model without its coefficients: its predictions on the training rows, and perhaps its `w`.
+    """A model without coefficients: either its weights `w`, or its predictions `fitted`.
 
-    `fitted` includes the intercept, if one is given.
+    Those are on the training rows, and include the intercept.
     """
 
-    fitted: Floats
-    w: Floats | None = None
+    w: Floats | None
+    fitted: Floats | None
     intercept: float | None = None
     epsilon: float | None = None
     admission: str | None = None
@@ -61,6 +63,8 @@ def named_parts(problem: Problem, given: Any) -> dict[str, Any]:
         return dict(given)
     if hasattr(given, "coef") and not hasattr(given, "__array__"):
         parts = {name: getattr(given, name, None) for name in _PARTS}
+        if isinstance(given, Solution) and given.certificate.w is not None:
+            parts["w"] = given.w if given.problem.kernel == problem.kernel else None
         # A fixed tube's width belongs to the problem that was solved, not to its answer.
         return parts | {"epsilon": None} if problem.nu is None else parts
     is_short = isinstance(given, tuple) and len(given) in (2, 3)
@@ -87,19 +91,19 @@ def as_answer(problem: Problem, given: Any = None, **overrides: Any) -> Answer |
     if base is not None and "index" not in parts:
         raise ValueError("index_base is given, but no index")
     match sorted(parts):
-        case ["coef"]:
+        case ["coef"] | ["coef", "w"]:
             coef = _per_row("coef", parts["coef"], rows)
-            return Answer(coef, intercept, epsilon, admission=_admission(given))
+            w = _weights(problem, parts["w"]) if "w" in parts else None
+            return Answer(coef, intercept, epsilon, w=w, admission=_admission(given))
         case ["coef", "index"]:
             return Answer(_scattered(parts["coef"], parts["index"], base, rows), intercept, epsilon)
         case ["alpha", "alpha_star"]:
             below, above = (_per_row(name, parts[name], rows) for name in ("alpha", "alpha_star"))
             return Answer(above - below, intercept, epsilon, np.minimum(above, below))
         case ["fitted"]:
-            fitted = _per_row("fitted", parts["fitted"], rows)
-            return PrimalAnswer(fitted, None, intercept, epsilon)
+            return PrimalAnswer(None, _per_row("fitted", parts["fitted"], rows), intercept, epsilon)
         case ["w"]:
-            return _from_weights(problem, _flat("w", parts["w"]), intercept, epsilon)
+            return PrimalAnswer(_weights(problem, parts["w"]), None, intercept, epsilon)
     raise ValueError(
         "an answer is one of: a solution or its coef, coef and index, both alpha and alpha_star, "
         f"w, or fitted; got {' and '.join(sorted(parts)) or 'none'}"
@@ -161,10 +165,8 @@ def _scattered(values: ArrayLike, index: ArrayLike, base: object, rows: int) -> 
     return coef
 
 
-def _from_weights(
-    problem: Problem, w: Floats, intercept: float | None, epsilon: float | None
-) -> PrimalAnswer:
-    H = problem.gram.features
+def _weights(problem: Problem, values: ArrayLike) -> Floats:
+    H, w = problem.gram.features, _flat("w", values)
     if H is None:
         raise ValueError(
             f"w needs a linear or ELM kernel, and this one is {problem.kernel.name}: "
@@ -173,7 +175,7 @@ def _from_weights(
     if len(w) != H.shape[1]:
         advice = ": if one is the intercept, give it apart" * (len(w) == H.shape[1] + 1)
         raise ValueError(f"w has {len(w)} entries, but there are {H.shape[1]} features{advice}")
-    return PrimalAnswer(H @ w + (intercept or 0.0), w, intercept, epsilon)
+    return w
 
 
 def _optional(name: str, value: object) -> float | None:

@@ -159,9 +159,7 @@ def _kernel(model: Any, X: Any) -> tuple[Kernel, Any]:
     """The model's kernel, and the X to go with it: K itself where tubefit has no such formula."""
     from sklearn.metrics import pairwise_kernels
 
-    # An SVR keeps the number that "scale" or "auto" came to; KernelRidge's None is 1 / inputs.
-    gamma = getattr(model, "_gamma", model.gamma)
-    gamma = 1 / X.shape[1] if gamma is None else gamma
+    gamma = _gamma(model.gamma, X)
     match model.kernel:
         case "linear":
             return problems.Linear(), X
@@ -172,13 +170,21 @@ def _kernel(model: Any, X: Any) -> tuple[Kernel, Any]:
         case "precomputed":
             return problems.Precomputed(), X
     require_memory(8 * X.shape[0] ** 2, f"the kernel matrix of {X.shape[0]:,} rows")
-    if hasattr(model, "X_fit_"):
-        K = model._get_kernel(X)
-    elif callable(model.kernel):
-        K = model.kernel(X, X)
-    else:
-        K = pairwise_kernels(X.astype(float), metric=model.kernel, gamma=gamma, coef0=model.coef0)
+    if callable(model.kernel) and not hasattr(model, "X_fit_"):  # An SVR's takes whole matrices.
+        return problems.Precomputed(), model.kernel(X, X)
+    settings = {"gamma": gamma, "degree": model.degree, "coef0": model.coef0}
+    if callable(model.kernel):
+        settings = model.kernel_params or {}
+    K = pairwise_kernels(X, metric=model.kernel, filter_params=True, **settings)
     return problems.Precomputed(), K
+
+
+def _gamma(stated: float | str | None, X: Any) -> float:
+    if stated != "scale":
+        return 1 / X.shape[1] if stated is None or isinstance(stated, str) else stated
+    X = X.astype(float, copy=False)
+    variance = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
+    return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
 
 
 def _svr_coef(model: Any, problem: Problem) -> Floats:

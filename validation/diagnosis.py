@@ -38,7 +38,9 @@ def explain(report: Report, answer: Answer, certificate: Certificate) -> Diagnos
     problem = report.problem
     if report.verdict == "undecided":
         return _BEYOND_PRECISION
-    stated = Reading(problem, answer, fitted_values(problem, answer.coef, certificate), target_unit(problem))
+    stated = Reading(
+        problem, answer, fitted_values(problem, answer.coef, certificate), target_unit(problem)
+    )
     noise = single_precision_noise(stated)
     readings = _convincing(stated, noise)
     if not readings:

@@ -38,7 +38,7 @@ def check(
       an object with those names, or a dict of any of these arguments.
     - With `index`, `coef` is for those rows only. `index_base` says if they count from 0 or 1.
     - `alpha` and `alpha_star` are the multipliers apart.
-    - `w` weighs the features of a linear or ELM kernel.
+    - `w` weighs the features of a linear or ELM kernel. With `coef` too, that gives the lower bound.
     - `fitted` is the predictions on the training rows, intercept included.
 
     The answer is optimal if its relative duality gap and its violation of every constraint are at
@@ -71,7 +71,8 @@ def judge(problem: Problem, answer: Answer | PrimalAnswer, *, tol: float, diagno
         return judge_primal(problem, answer, tol=tol, diagnose=diagnose)
     # A wild answer may overflow, and then has an infinite gap and fits no other problem.
     with one_blas_thread, np.errstate(all="ignore"):
-        certificate = certify(problem, answer.coef, *admissible(problem, answer), tol=tol)
+        offsets = admissible(problem, answer)
+        certificate = certify(problem, answer.coef, *offsets, w=answer.w, tol=tol)
         report = report_on(problem, answer, certificate, tol)
         if diagnose and not report.passed:
             report = replace(report, diagnosis=explain(report, answer, certificate))

@@ -11,7 +11,6 @@ import numpy as np
 from tubefit.problems import Gaussian, Polynomial, Precomputed
 from tubefit.problems.arrays import Floats, Rows, blocks
 from tubefit.problems.kernels import gram_of
-from tubefit.problems.kernels.gram import FeatureGram
 from tubefit.validation.neighbours import Reading
 
 _SCREENED_ROWS = 200
@@ -117,7 +116,7 @@ def single_precision(stated: Reading, noise: float) -> Iterator[Reading]:
     """K computed in doubles and stored in singles, as LIBSVM does; then X stored in singles."""
     gram, coef = stated.problem.gram, stated.answer.coef
     support, everything = np.flatnonzero(coef), np.arange(len(coef))
-    effort = 1 + gram.H.shape[1] // 20 if isinstance(gram, FeatureGram) else 1
+    effort = 1 + gram.features.shape[1] // 20 if gram.features is not None else 1
     if len(support) * len(coef) * effort > _AFFORDABLE_PASS or np.abs(gram.X).max() > 1e18:
         return
     if stated.misfit < 30 * noise:

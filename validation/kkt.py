@@ -34,7 +34,7 @@ def target_unit(problem: Problem) -> float:
 def conditions(problem: Problem, answer: Answer, certificate: Certificate) -> Conditions:
     """Distances in y and between coefficients are measured in the certificate's units."""
     dual, multipliers = problem.dual, answer.multipliers
-    unit, coef_unit = certificate.unit or target_unit(problem), certificate.coef_unit or 1.0
+    unit, coef_unit = certificate.unit, certificate.coef_unit
 
     outside = np.maximum(-multipliers, multipliers - dual.bound)
     violations = {"box": float((outside / np.maximum(abs(multipliers), coef_unit)).max())}
@@ -67,11 +67,10 @@ def admissible(
 
 
 def fitted_values(problem: Problem, coef: Floats, certificate: Certificate) -> Floats:
-    """K coef on the rows that have weight, read back from the certificate where it can be."""
-    dual = problem.dual
-    fitted = dual.target - certificate.residuals - (certificate.intercept - dual.shift)
+    """The model's values less its intercept, read back from its certificate where they can be."""
+    fitted = (problem.y - certificate.intercept) - certificate.residuals
     # The residual of a wild target has no digits left for its fitted value.
-    if (wild := abs(dual.target) > 1e3 * target_unit(problem)).any():
+    if (wild := abs(certificate.residuals) > 1e3 * certificate.unit).any():
         support = np.flatnonzero(coef)
         fitted[wild] = problem.gram.dot(support, coef[support])[wild]
     return fitted

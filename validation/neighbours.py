@@ -53,7 +53,7 @@ class Reading:
     def with_dual(self, **changes: Any) -> Reading:
         """Through the dual, which also states neighbours that are none of the named models."""
         problem = copy(self.problem)
-        problem.dual = replace(problem.dual, **changes)
+        vars(problem)["dual"] = replace(problem.dual, **changes)
         return replace(self, problem=problem)
 
     def with_cost_times(self, factor: float | Floats) -> Reading:

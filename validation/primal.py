@@ -5,33 +5,29 @@ then the certificate's own sum, with 1/2 |w - w*|^2 for its first part.
 """
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from tubefit.problems import ConvergenceWarning, EpsilonLSSVR, Problem, Ridge, Solution
+from tubefit.problems import (
+    Certificate,
+    ConvergenceWarning,
+    EpsilonLSSVR,
+    Problem,
+    Ridge,
+    Solution,
+    certify,
+)
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.certificate import certificate_from
 from tubefit.solvers import solve
 from tubefit.validation.answer import Answer, PrimalAnswer
-from tubefit.validation.kkt import admissible, target_unit
+from tubefit.validation.kkt import admissible, fitted_values
 from tubefit.validation.report import Diagnosis, Report
 from tubefit.validation.verdict import report_on
 
 # The largest C trace(K) at which a ridge regression still keeps a few digits.
 _STIFFEST = 1e13
-
-
-@dataclass(frozen=True, eq=False)
-class _Model:
-    """`fitted` is H w to within `error`, and `distance` is |w - w*|^2."""
-
-    fitted: Floats
-    error: Floats
-    intercept: float | None
-    squared_norm: float
-    distance: float
-    notes: tuple[str, ...] = ()
 
 
 def judge_primal(problem: Problem, answer: PrimalAnswer, *, tol: float, diagnose: bool) -> Report:
@@ -40,61 +36,43 @@ def judge_primal(problem: Problem, answer: PrimalAnswer, *, tol: float, diagnose
         with np.errstate(all="ignore"):  # A wild answer may overflow.
             report = _report(best, answer, tol)
             if diagnose and not report.passed:
-                report = replace(report, diagnosis=_cause(report))
+                report = replace(report, diagnosis=_cause(report, answer))
     return report
 
 
 def _report(best: Solution, answer: PrimalAnswer, tol: float) -> Report:
-    problem, coef = best.problem, best.certificate.feasible
-    model = _flattest(best, answer, tol) if answer.w is None else _weighted(best, answer, answer.w)
-    certificate = certificate_from(
-        problem,
-        coef,
-        model.fitted,
-        model.error,
-        model.intercept,
-        admissible(problem, answer)[1],
-        distance=model.distance,
-        squared_norm=model.squared_norm,
-    )
+    problem, coef, notes = best.problem, best.certificate.feasible, list[str]()
+    offsets = admissible(problem, answer)
+    if answer.fitted is None:
+        certificate = certify(problem, coef, *offsets, w=answer.w, tol=tol)
+    else:
+        certificate, notes = _of_predictions(best, answer.fitted, *offsets, tol)
     # What the solver left of the gap is not the model's fault.
     ours = best.certificate.shortfall * best.certificate.scale / (certificate.scale or 1.0)
     certificate = replace(certificate, least_shortfall=certificate.least_shortfall - ours)
     report = report_on(problem, Answer(coef, answer.intercept, answer.epsilon), certificate, tol)
     note = "the answer has no coefficients, so those shown, and the lower bound, are tubefit's own"
-    return report.noting(*model.notes, note)
+    return report.noting(*notes, note)
 
 
-def _weighted(best: Solution, answer: PrimalAnswer, w: Floats) -> _Model:
-    problem, gram = best.problem, best.problem.gram
-    assert gram.features is not None
-    optimal, error = gram.output_weights(best.certificate.feasible)
-    return _Model(
-        fitted=gram.features @ w,
-        error=EPS * np.linalg.norm(w) * gram.norms,
-        intercept=admissible(problem, answer)[0],
-        squared_norm=float(w @ w),
-        distance=float(np.linalg.norm(w - optimal) + np.linalg.norm(error)) ** 2,
-    )
-
-
-def _flattest(best: Solution, answer: PrimalAnswer, tol: float) -> _Model:
-    """Of all the models with these predictions, the best: that nearest to the optimal w.
+def _of_predictions(
+    best: Solution, fitted: Floats, intercept: float | None, epsilon: float | None, tol: float
+) -> tuple[Certificate, list[str]]:
+    """The certificate of the best model with these predictions: that nearest to the optimal w.
 
     Interpolating would blow up the predictions' rounding, so w - w* is a ridge regression on their
     difference from the optimal ones. Its misfit counts towards the distance, at a price that makes
     a root mean square of `tol` times the usual target cost a gap of `tol`.
     """
     problem, coef, rows = best.problem, best.certificate.feasible, best.problem.n_samples
-    optimal, error = problem.gram.measure(coef)
-    intercept = admissible(problem, answer)[0]
+    optimal = fitted_values(problem, coef, best.certificate)
     is_free = problem.has_intercept and intercept is None
     intercept = best.intercept if intercept is None else intercept
-    difference = (answer.fitted - intercept) - optimal
+    difference = (fitted - intercept) - optimal
     if is_free:
         intercept, difference = intercept + difference.mean(), difference - difference.mean()
 
-    unit = best.certificate.unit or target_unit(problem)
+    unit = best.certificate.unit
     scale = min(best.certificate.scale, unit * best.certificate.coef_unit * rows)
     price = 2 * (scale or best.certificate.scale) / (rows * tol * unit**2)
     price = min(price, _STIFFEST / (rows * problem.gram.largest or 1.0)) or 1.0
@@ -111,12 +89,22 @@ def _flattest(best: Solution, answer: PrimalAnswer, tol: float) -> _Model:
                 f"the nearest model with this kernel misses these predictions by up to "
                 f"{misfit:.2g}, and the upper bound counts that against them"
             )
-    squared_norm = best.flatness**2 + 2 * float(coef @ difference) + distance
-    error = error + EPS * np.abs(answer.fitted)
-    return _Model(optimal + difference, error, intercept, squared_norm, distance, tuple(notes))
+    certificate = certificate_from(
+        problem,
+        coef,
+        optimal + difference,
+        EPS * np.abs(fitted),
+        intercept,
+        epsilon,
+        distance=distance,
+        squared_norm=best.flatness**2 + 2 * float(coef @ difference) + distance,
+    )
+    return certificate, notes
 
 
-def _cause(report: Report) -> Diagnosis | None:
+def _cause(report: Report, answer: PrimalAnswer) -> Diagnosis | None:
     if report.verdict == "undecided":
         return Diagnosis("precision", "the optimum itself could not be bounded tightly enough")
+    if answer.admission:
+        return Diagnosis("stopped-early", answer.admission)
     return Diagnosis("unknown", "no evidence points to a cause")

@@ -55,7 +55,9 @@ def check(
     try:
         dataset = data.load(file, scale=False)
     except ValueError:
-        if file.is_file() and (is_libsvm_model(text := read_text(file)) or is_liblinear_model(text)):
+        if file.is_file() and (
+            is_libsvm_model(text := read_text(file)) or is_liblinear_model(text)
+        ):
             raise ValueError(f"{file} is a model: give the data file first") from None
         raise
     text, source = read_text(answer), name_of(answer)
@@ -64,7 +66,9 @@ def check(
     if options and (is_liblinear_model(text) or is_libsvm_model(text)):
         raise ValueError(f"{_flag(min(options))} does not apply: {source} is a whole model")
     if is_liblinear_model(text):
-        report = _check_liblinear(dataset, parse_liblinear_model(text, source), model, settings, tol)
+        report = _check_liblinear(
+            dataset, parse_liblinear_model(text, source), model, settings, tol
+        )
     elif is_libsvm_model(text):
         report = _check_libsvm(dataset, parse_libsvm_model(text, source), model, settings, tol)
     else:

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Lasso, Ridge, RidgeCV
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -24,7 +24,11 @@ CONVERGED = [
     SVR(kernel=laplacian_kernel, **TIGHT),
     SVR(epsilon=10),
     NuSVR(nu=0.3, gamma=2.0, **TIGHT),
+    Ridge(alpha=0.3),
+    Ridge(alpha=2, fit_intercept=False),
+    RidgeCV(alphas=[0.2, 5]),
     KernelRidge(alpha=0.3),
+    KernelRidge(kernel="chi2", gamma=0.5),
     KernelRidge(kernel="rbf"),
     KernelRidge(kernel="polynomial", degree=2, gamma=0.5),
     KernelRidge(kernel="laplacian", alpha=2),
@@ -80,7 +84,9 @@ def test_linear_svr_is_judged_by_its_own_objective():
 @pytest.mark.parametrize(
     ("fitted", "rows", "message"),
     [
-        (Ridge().fit(X, y), X, "got Ridge"),
+        (Lasso().fit(X, y), X, "got Lasso"),
+        (Ridge(positive=True).fit(X, y), X, "positive=True"),
+        (Ridge().fit(X, np.column_stack([y, y])), X, "one target"),
         (SVR(), X, "not fitted"),
         (SVR().fit(X, y), X[::-1], "not those of X"),
         (SVR().fit(X[:30], y[:30]), X, "the model had 30"),

@@ -180,13 +180,15 @@ def test_the_worst_row_is_the_one_that_was_spoiled():
     worst = report.worst_rows[0]
     assert (worst.row, worst.multiplier) == (2, "alpha")
     assert (worst.residual, worst.share) == pytest.approx((-0.4, 1))
-    assert report.kkt == pytest.approx(0.3 / 3)
+    assert (worst.expected, report.kkt) == ("-0.1", pytest.approx(0.3 / p.dual.usual_target))
 
 
 def test_the_least_squares_condition_is_an_equation_on_each_row():
     p = problems.EpsilonLSSVR(np.zeros((2, 2)), [-1, 1], kernel=problems.Precomputed(), C=2)
     assert check(p, [-1.8, 1.8]).kkt < 1e-15
-    assert check(p, [-1.6, 1.6], 0.0).kkt == pytest.approx(0.1)
+    wrong = check(p, [-1.6, 1.6], 0.0)
+    assert wrong.kkt == pytest.approx(0.1 / p.dual.usual_target)
+    assert {row.expected for row in wrong.worst_rows} == {"-0.9", "0.9"}
 
 
 def test_a_single_precision_slope_is_rejected():
