@@ -123,8 +123,8 @@ class Case(Displayed):
         write_document(path, self.document)
 
     def error(self, report: Report) -> float:
-        """The worst of an answer's duality gap, infeasibility, and distance from the bounds."""
-        return max(report.gap, report.infeasibility, self._distance(report.upper))
+        """The least tolerance that an answer meets, or its distance from the bounds if more."""
+        return max(report.shortfall, self._distance(report.upper))
 
     def _distance(self, objective: float) -> float:
         # An optimum of 0 has no size to compare with, and the duality gap says it all.
@@ -221,12 +221,9 @@ def _best_in_doubles(
     """The best of the answers: with its w, and then by coef alone, as many readers will use it."""
     tried = []
     for answer in _answers(problem, proof):
-        w = getattr(answer, "w", None)
-        if w is None and problem.gram.features is not None:
-            w = problem.gram.output_weights(answer.coef)[0]
-        model = StatedModel(problem, answer.coef, w, answer.intercept, answer.epsilon)
+        model = StatedModel(problem, answer.coef, answer.w, answer.intercept, answer.epsilon)
         found = model.certify(_TOL)
-        by_coef = found if w is None else replace(model, w=None).certify(_TOL)
+        by_coef = found if model.w is None else replace(model, w=None).certify(_TOL)
         rank = max(found.shortfall, _TOL), max(by_coef.shortfall, _TOL)
         tried.append((rank, model, found, getattr(answer, "method", "proof")))
         if max(rank) == _TOL:
@@ -240,13 +237,17 @@ def _answers(problem: Problem, proof: proofs.Proof | None) -> Iterator[proofs.Pr
     At a large C, a row that is rounded to just outside the tube costs far more than one inside, so
     the optimum rounded to doubles is not always the best answer in doubles.
     """
-    from tubefit.formulations import reference
     from tubefit.solvers import solve
 
     if proof is None and not proofs.is_provable(problem):
         yield solve(problem)
         return
-    yield proof or _quietly(reference, problem)
+    if proof is None:
+        from tubefit.validation.reference import reference
+
+        yield _quietly(reference, problem)
+    else:
+        yield proof
     yield _quietly(solve, problem, time_limit=10.0)
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems import Certificate, Precomputed, Problem, certify
+from tubefit.problems import Certificate, Precomputed, Problem
 from tubefit.problems.arrays import EPS
 from tubefit.validation import proof as proofs
 from tubefit.validation.case_format import CONVENTIONS, VERSION_1_CONVENTIONS, Interval
@@ -61,14 +61,8 @@ def _suspect(model: StatedModel, tol: float) -> str | None:
     """None if the model is optimal. Otherwise the part that it is optimal without, or coef."""
 
     def passes(without: str | None) -> bool:
-        w, intercept, epsilon = (
-            None if name == without else getattr(model, name) for name in _RECOVERABLE
-        )
-        answer = model.problem, model.coef, intercept, epsilon
-        report = check(*answer, tol=tol, diagnose=False)
-        if w is None:
-            return report.passed
-        return report.infeasibility <= tol and certify(*answer, w=w, tol=tol).meets(tol)
+        parts = {name: getattr(model, name) for name in ("coef", *_RECOVERABLE) if name != without}
+        return check(model.problem, parts, tol=tol, diagnose=False).passed
 
     return None if passes(None) else next(filter(passes, _RECOVERABLE), "coef")
 
