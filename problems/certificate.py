@@ -189,7 +189,7 @@ def certificate_from(
         own_norm = float(coef @ fitted)
     squared_norm = max(own_norm, 0.0) if squared_norm is None else squared_norm
     largest_fit = (abs(fitted + (tube.intercept - dual.shift)) * (dual.cost > 0)).max()
-    unit = max(dual.usual_target, tube.width, float(largest_fit))
+    unit = max(dual.usual_target or abs(dual.shift) or 1.0, tube.width, float(largest_fit))
 
     penalty, unspent = squared_norm / 2, 0.0
     if dual.budget is not None:
@@ -209,7 +209,6 @@ def certificate_from(
         trimmed_scale = max(penalty + loss, least_scale)
     trimmed_gap = _ratio(most + most_shared, trimmed_scale)
 
-    unit = unit or abs(dual.shift) or 1.0
     coef_unit = _coef_unit(dual, coef, unit, trimmed_scale)
     violations = _violations(dual, coef, tube, unit, coef_unit)
     violation = float(violations.max())
