@@ -13,6 +13,7 @@ from typing import Annotated, Any, BinaryIO, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
 from tubefit.support.memory import require_memory
+from tubefit.support.suffixes import require_format
 
 FilePath = str | os.PathLike[str]
 LARGEST_FILE = 10**9
@@ -142,8 +143,15 @@ Stored = TypeVar("Stored", bound=Document)
 
 def write_document(path: FilePath, document: Document) -> None:
     """Write atomically, with every double in the shortest form that reads back exactly."""
+    require_format(Path(path), "save", ".json")
+    content = document.model_dump_json().encode() + b"\n"
+    if len(content) > LARGEST_FILE:
+        raise ValueError(
+            f"{path} would take {len(content) / 1e6:,.0f} MB, and could not be read back: "
+            f"the limit is {LARGEST_FILE / 1e6:,.0f} MB"
+        )
     with write_atomically(path) as file:
-        file.write(document.model_dump_json().encode() + b"\n")
+        file.write(content)
 
 
 def read_document(path: FilePath, schema: type[Stored]) -> Stored:

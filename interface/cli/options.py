@@ -15,10 +15,12 @@ def _model_option(names: Any) -> Any:
     return Option("--model", metavar="NAME", help=f"One of {', '.join(get_args(names))}.")
 
 
-_FILE_HELP = "CSV, TSV, ARFF or LIBSVM data; - is standard input."
+_FILE_HELP = "CSV, TSV, ARFF or LIBSVM data, plain or compressed; - is standard input."
 DataFile = Annotated[Path, Argument(metavar="FILE", help=_FILE_HELP)]
 OptionalDataFile = Annotated[Path | None, Argument(metavar="[FILE]", help=_FILE_HELP)]
-ModelName = Literal["elr", "nu-elr", "epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr"]
+ModelName = Literal[
+    "elr", "nu-elr", "epsilon-svr", "nu-svr", "epsilon-lssvr", "epsilon-wlssvr", "ridge"
+]
 EstimatorName = Literal[ModelName, "elm", "lssvr", "wlssvr", "plssvr", "wplssvr"]
 Model = Annotated[ModelName, _model_option(ModelName)]
 Estimator = Annotated[EstimatorName, _model_option(EstimatorName)]

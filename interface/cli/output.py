@@ -1,21 +1,15 @@
 """What a command puts out beside its result: files, pictures, notes and a progress bar."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tubefit.support.suffixes import require_format as require_format
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# Suffixes that tell other programs what a file holds. Any other, such as .txt or .model, does not.
-_FORMATS = re.compile(
-    r"\.(arff|bz2|csv|docx?|feather|gz|h5|hdf5|html?|joblib|jpe?g|jsonl?|libsvm|lp|mat|md|mps"
-    r"|np[yz]|ods|onnx|parquet|pdf|pickle|pkl|pmml|png|pth?|rdata|rds|svg|svm|tar|tex|tgz|toml"
-    r"|tsv|xls[xm]?|xml|xz|ya?ml|zip|zst)"
-)
 
 
 def require_safe_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
@@ -33,15 +27,6 @@ def require_safe_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path |
             ):
                 raise ValueError(f"writing {output} would overwrite {other}: choose another name")
         others.append(output)
-
-
-def require_format(path: Path | None, option: str, *suffixes: str) -> None:
-    """Before any work, refuse an output whose suffix promises a format other than `suffixes`."""
-    if path and _FORMATS.fullmatch(suffix := path.suffix.lower()) and suffix not in suffixes:
-        raise ValueError(
-            f"{option} writes a {suffixes[0]} file, not {suffix}: name it, for example, "
-            f"{path.with_suffix(suffixes[0])}"
-        )
 
 
 def require_picture(path: Path | None) -> None:

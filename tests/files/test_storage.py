@@ -8,6 +8,7 @@ from typing import ClassVar
 import pytest
 from scipy.sparse import csr_array
 
+from tubefit.support import storage
 from tubefit.support.storage import (
     Document,
     StoredMatrix,
@@ -16,6 +17,7 @@ from tubefit.support.storage import (
     matrix_to_record,
     read_document,
     write_atomically,
+    write_document,
 )
 
 
@@ -71,6 +73,15 @@ def read(tmp_path, **fields):
     (tmp_path / "file").write_text(json.dumps({"format": "sample", "version": 3} | fields))
     with blaming("it"):
         return matrix_from_record(read_document(tmp_path / "file", Third).X)
+
+
+def test_a_document_that_would_mislead_or_not_read_back_is_not_written(tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match=r"not .gz: name it, for example, .*file.json$"):
+        write_document(tmp_path / "file.json.gz", Third(X=[]))
+    monkeypatch.setattr(storage, "LARGEST_FILE", 10)
+    with pytest.raises(ValueError, match="could not be read back"):
+        write_document(tmp_path / "file.json", Third(X=[]))
+    assert not list(tmp_path.iterdir())
 
 
 def test_older_versions_are_migrated_step_by_step(tmp_path):
