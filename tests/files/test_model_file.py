@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import KERNELS, wavy
+from scipy import sparse
 
 from tubefit import load_model
 from tubefit.files.encoding import encode
@@ -43,6 +44,19 @@ def test_the_stored_version_1_file_predicts_by_its_documented_formula():
         f = basis @ stored["weights"] + stored["intercept"]
         expected.append(stored["target_offset"] + stored["target_scale"] * f)
     assert load_model(STORED).predict(NEW) == pytest.approx(expected, rel=1e-12)
+
+
+RELEASED = STORED.with_name("models-v1")
+
+
+@pytest.mark.parametrize("entry", json.loads((RELEASED / "predictions.json").read_text()))
+def test_a_version_1_model_predicts_what_it_did_then_and_after_saving_again(tmp_path, entry):
+    old = load_model(RELEASED / entry["model"])
+    old.save(tmp_path / "model.json")
+    assert json.loads((tmp_path / "model.json").read_text())["version"] == 2
+    for model in (old, load_model(tmp_path / "model.json")):
+        found = model.predict(RELEASED / entry["data"], missing="fill")
+        assert found == pytest.approx(entry["predictions"], rel=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -84,10 +98,15 @@ def mutations(node):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("kernel", ["stored", "elm", "polynomial"])
+@pytest.mark.parametrize("kernel", ["stored", "elm", "polynomial", "sparse"])
 def test_any_damage_is_refused_or_harmless(tmp_path, kernel):
     path, rows = tmp_path / "model.json", NEW if kernel == "stored" else wavy(2)[0]
-    (load_model(STORED) if kernel == "stored" else trained(KERNELS[kernel])).save(path)
+    if kernel == "sparse":
+        rows = sparse.eye_array(6, 5)
+        dataset = encode(table_of(sparse.hstack([rows, sparse.eye_array(6, 1)])))
+        train("nu-svr", dataset, KERNELS["gaussian"])[0].save(path)
+    else:
+        (load_model(STORED) if kernel == "stored" else trained(KERNELS[kernel])).save(path)
     whole = path.read_text()
     cuts = [whole[:length] for length in range(0, len(whole) - 1, len(whole) // 30)]
     for content in [*cuts, *map(json.dumps, mutations(json.loads(whole)))]:

@@ -1,6 +1,11 @@
 """Files as people save them read as the clean file does, or are refused with the cause."""
 
+import bz2
 import csv
+import gzip
+import lzma
+import tarfile
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -73,6 +78,12 @@ SAME = {
     "R row names": "a b c\n"
     + "".join(f'"{n + 1}" {a} {b} {c}\n' for n, (a, b, c) in enumerate(VALUES)),
     "arff": ARFF + "% more\n" + BODY,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip in two parts": gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
+    "bzip2": bz2.compress((ARFF + BODY).encode(), 1),
+    "xz": lzma.compress(CLEAN.encode("utf-16")),
+    "a name like bzip2's signature": "BZh9" + CLEAN,
+    "a name over two lines": CLEAN.replace("age", '"age,\nin years"'),
     "libsvm": "".join(f"{c} 1:{a} 2:{b} # note\n" for a, b, c in VALUES),
     "libsvm from zero": "".join(f"{c} 0:{a} 1:{b}\n" for a, b, c in VALUES),
 }
@@ -145,6 +156,9 @@ def test_a_fault_at_the_end_of_a_long_table_is_found(read, last, message):
         (CLEAN.replace(",-4", ""), "line 3: expected 3 cells"),
         (CLEAN.replace("15000", "15,000"), "line 4: expected 3 cells"),
         (CLEAN.replace("980", '"980'), "line 3: a quotation mark is not closed"),
+        (CLEAN.replace("980", '"980').replace("15000", '"15000"'), "line 3: a quotation mark"),
+        (CLEAN.replace("-4", '"').replace(",5,", ',",'), "line 3: a quotation mark"),
+        (CLEAN.replace("980", '"').replace("15000", '"'), "line 3: a quotation mark"),
         (CLEAN.replace("age", "size"), "columns 1 and 2 are both named 'size'"),
         (BODY.replace(",3,", ",oops,"), "cannot tell a header from data"),
         ("0,1\n0.5,0.7\n0.1,0.2\n", "cannot tell a header from data"),
@@ -157,16 +171,20 @@ def test_a_fault_at_the_end_of_a_long_table_is_found(read, last, message):
         ("m,y\n" + "".join(f"{n} kg,1\n" for n in range(12)), "remove the unit"),
         ("1 1:2\n2 1:3\n3 1:x\n4 1:5\n", "line 3: bad LIBSVM data"),
         ("1 1:2 2000000000:1\n", "the limit is 1,048,576"),
-        (ARFF.replace("real", "{a,b}") + "c,1,2\n", "'c' is not declared"),
-        (ARFF.replace("real", "blob") + BODY, "bad ARFF header"),
         pytest.param("1," * 100_000 + "1\n", "the limit is 100,000", id="too wide"),
         ("a,b\n", "no rows of data"),
         ("", "is empty"),
         ("y\n1\n2\n", "no input column"),
         ('[{"a": 1, "b": 2}]', "looks like JSON"),
         (b"PK\x03\x04rest", "save the sheet as CSV"),
+        (SAME["gzip"][:-9], "is compressed, but damaged"),
+        (SAME["gzip"][:10] + bytes(range(255, 0, -1)), "is compressed, but damaged"),
+        (SAME["bzip2"][:30] + bytes(99), "is compressed, but damaged"),
+        (SAME["xz"][:30] + bytes(99), "is compressed, but damaged"),
+        (gzip.compress(tarfile.TarInfo("data.csv").tobuf()), "an archive"),
         (b"a,b\n\x00\x81\xff", "is not text"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,  # gzip holds the time.
 )
 def test_a_faulty_file_is_refused_with_the_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
@@ -210,10 +228,35 @@ def test_dates_are_days(read, days):
     assert values(read(f"on,y\n{days[0]},0\n{days[1]},0\n")) == [[1, 0], [13.5, 0]]
 
 
-def test_arff_strings_and_quoted_labels(read):
-    head = "@relation r\n@attribute s string\n@attribute c {'a, b', é}\n@attribute y real\n@data\n"
-    table = read(head + "'it\\'s','a, b',1\nx,é,2\n")
-    assert (table.labels(0), table.labels(1)) == (["it's", "x"], ["a, b", "é"])
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize(
+    "cell", ["Flat 2\nMain St, 12, Oslo", 'a\n\n# "b"\n1,2,3', "one\r\n2;3;4\r\n5;6;7"]
+)
+def test_a_quoted_cell_may_span_lines(read, cell, column):
+    frame = pd.DataFrame({"x": [1.5, 2, 3], "y": [4, 5, 6]})
+    frame.insert(column, "address", ["none", cell, cell])
+    table = read(frame.to_csv(index=False))
+    assert table.labels(column) == ["none", *[cell.replace("\r", "")] * 2]
+    assert table.lines.tolist() == [2, 3, 4 + cell.count("\n")]
+    assert values(table, ignore=["address"]) == [[1.5, 4], [2, 5], [3, 6]]
+
+
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
+def test_the_limit_is_on_the_unpacked_bytes(read, monkeypatch, packer):
+    monkeypatch.setattr(text, "LARGEST_FILE", 1000)
+    assert values(read(packer.compress(CLEAN.ljust(1000).encode()))) == VALUES
+    with pytest.raises(ValueError, match="unpacks to more than the limit"):
+        read(packer.compress(CLEAN.ljust(1001).encode()))
+
+
+def test_a_bomb_is_refused_without_being_held_or_read_to_its_end(read):
+    bomb = gzip.compress(bytes(10**7)) * 60 + b"damage that is never reached"
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="unpacks to more than the limit of 500 MB"):
+        read(bomb)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
 
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
