@@ -30,6 +30,9 @@ _SMOOTHING = 10.0 ** -np.arange(15)
 _MAX_NEWTON_STEPS = 500
 # With no free row, b and epsilon have no curvature. They get this share of one row's.
 _LEAST_CURVATURE = 1e-8
+# A row on the tube's edge pays its cost for a rounding error outwards, and only its multiplier for
+# one inwards. If that is under this share of the cost, the row is kept just inside.
+_LIGHT = 1e-2
 
 
 def applies(problem: Problem) -> bool:
@@ -58,9 +61,12 @@ def candidates(
     multipliers = np.maximum(_SIDES * (np.zeros(problem.n_samples) if start is None else start), 0)
     cost = np.where(dual.cost > 0, dual.cost, dual.usual_cost)
     for share in _SMOOTHING:
-        # Squared loss has no kink, and needs the rounds only to refine.
-        softness = (1.0 if dual.squared else share * (dual.spread or 1.0)) / cost
-        pushed = primal.excess() + (0.0 if dual.squared else softness * multipliers)
+        pushed = primal.excess()
+        if dual.squared:  # There is no kink, so later rounds only refine.
+            softness = 1 / cost
+        else:
+            softness = share * (dual.spread or 1.0) / cost
+            pushed += softness * multipliers + primal.margin() * (multipliers < _LIGHT * cost)
         going = primal.minimise(pushed, softness, keep_going)
         multipliers = primal.multipliers(pushed, softness)
         yield multipliers[0] - multipliers[1], primal.w.copy()
@@ -73,7 +79,8 @@ class _Primal:
 
     def __init__(self, problem: Problem) -> None:
         self.dual = dual = problem.dual
-        self.H: Any = problem.gram.features
+        self.features: Any = problem.gram.features
+        self.H = self.features
         if dual.has_intercept and isinstance(self.H, np.ndarray):
             # b absorbs the columns' means, which would otherwise make them nearly parallel to it.
             self.H = self.H - np.average(self.H, axis=0, weights=dual.cost)
@@ -83,6 +90,11 @@ class _Primal:
 
     def excess(self) -> Floats:
         return _SIDES * self.dual.target - self._edges(self.variables)
+
+    def margin(self) -> Floats:
+        """A little more than the rounding of each row's residual, if a given tube has the room."""
+        size = abs(self.features) @ abs(self.w) + abs(self.dual.shift) + self.dual.spread
+        return np.asarray(np.minimum(2 * EPS * size, self.dual.epsilon))
 
     def _edges(self, variables: Floats) -> Floats:
         """+-(H w + b) + epsilon"""
