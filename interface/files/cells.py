@@ -34,6 +34,7 @@ _DATE = re.compile(
     r"|\d\d?[- ][A-Za-z]{3,9}[- ,]+\d\d(?:\d\d)?|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
     r"(?:,?[T ]\d\d?:\d\d.*)?"
 )
+_TO_ASCII = str.maketrans("−’－＋．，％０１２３４５６７８９", "-'-+.,%0123456789")
 _LONGEST_NUMBER = 400
 
 
@@ -48,7 +49,7 @@ def number(cell: str, mark: str) -> float | None:
     if len(cell) > _LONGEST_NUMBER:
         return None
     if not cell.isascii():
-        cell = re.sub(r"\s", " ", cell).replace("−", "-").replace("’", "'")
+        cell = re.sub(r"\s", " ", cell).translate(_TO_ASCII)
     parts = _DRESSED.fullmatch(cell)
     if not parts or not _DIGITS[mark].fullmatch(digits := parts["sign"] + parts["body"]):
         return None

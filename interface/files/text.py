@@ -51,7 +51,7 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     if decoded is None or "\0" in str(decoded):
         raise ValueError(
             f"{name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}: "
-            "name its encoding with --encoding"
+            "name its encoding with --encoding, or remove any NUL characters"
         )
     return (
         io.IncrementalNewlineDecoder(None, True).decode(str(decoded), True).removeprefix("\ufeff")

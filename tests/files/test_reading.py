@@ -54,6 +54,7 @@ SAME = {
     "points for thousands": GERMAN.replace("1200", "1.200").replace("15000", "15.000"),
     "commas for thousands": CLEAN.replace("1200.5", '"1,200.5"').replace("15000", '"15,000"'),
     "dressed": CLEAN.replace("980", "$980.00").replace("-4", "(4)").replace("0.75", "75%"),
+    "full-width digits": CLEAN.replace("2.25,-4", "２．２５,－４"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows-1252": CLEAN.replace("size", "Größe").encode("cp1252"),
