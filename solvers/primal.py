@@ -106,11 +106,13 @@ class _Primal:
 
     def minimise(self, pushed: Floats, softness: Floats, keep_going: Callable[[], bool]) -> bool:
         """Newton's method. `pushed` follows the excess by increments, which keeps its digits."""
-        steps_on_face, face = 0, np.empty(0)
+        steps_on_face, face, moved = 0, np.empty(0), np.inf
         for _ in range(_MAX_NEWTON_STEPS):
             multipliers = self.multipliers(pushed, softness)
             previous, face = face, (multipliers > 0) * (1 + (multipliers == self.dual.bound))
-            steps_on_face = steps_on_face + 1 if np.array_equal(face, previous) else 0
+            # A row at a kink may flicker between two faces by rounding alone.
+            stays = np.array_equal(face, previous) or moved <= EPS * self.dual.spread
+            steps_on_face = steps_on_face + 1 if stays else 0
             if steps_on_face == 2:  # The first step solves a face, and the second refines that.
                 break
             direction = -self._solve((face == 1) / softness, self._gradient(multipliers), softness)
@@ -118,6 +120,7 @@ class _Primal:
             length = self._line_search(direction, fall, pushed, softness)
             self.variables += length * direction
             pushed -= length * fall
+            moved = length * abs(fall).max()
             if not keep_going():
                 return False
         return True
