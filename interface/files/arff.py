@@ -8,7 +8,7 @@ from operator import lt
 
 import numpy as np
 
-from tubefit.files.cells import NumberedRow, quoted
+from tubefit.files.cells import NumberedRow, lines_of, quoted
 from tubefit.files.columns import Kind, SparseColumns, Table, gather
 from tubefit.files.dates import epoch
 from tubefit.problems.arrays import LARGEST
@@ -44,7 +44,7 @@ def read_arff(text: str, source: str) -> Table:
 
 
 def _tokens(text: str, source: str) -> Iterator[NumberedRow]:
-    for line, content in enumerate(text.split("\n"), 1):
+    for line, content in enumerate(lines_of(text), 1):
         tokens = _TOKEN.findall(content)
         if "" in tokens:
             raise ValueError(f"{source}, line {line}: a quotation mark is not closed")
@@ -66,7 +66,8 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 def _header(lines: Iterator[NumberedRow], source: str) -> tuple[Table, _Levels]:
     """A table that has no rows yet. `lines` is left at the first of them."""
-    table, levels = Table(source, [], []), {}
+    table = Table(source, [], [])
+    levels: _Levels = {}
     for line, (keyword, *words) in lines:
         index = len(table.names)
         match keyword.lower(), words:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import islice
 
@@ -36,6 +36,11 @@ _DATE = re.compile(
 )
 _TO_ASCII = str.maketrans("−’－＋．，％０１２３４５６７８９", "-'-+.,%0123456789")
 _LONGEST_NUMBER = 400
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Each line with its end, without a second copy of the whole text."""
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
 def mark_named(decimal: str | None) -> str | None:

@@ -23,7 +23,7 @@ def readings(texts: list[str], pattern: str | None) -> list[Floats]:
     if pattern:  # Where there is no year, Java takes 1970 and Python 1900.
         formats = [_from_java(pattern) + (" 1970" if "y" in pattern else " %Y")]
         dated = [f"{cell} 1970" for cell in texts]
-    found = []
+    found: list[Floats] = []
     for form in formats:
         times = pd.to_datetime(
             pd.Series(dated, dtype=object), format=form, utc=True, errors="coerce"

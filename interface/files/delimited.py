@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tubefit.files import cells
-from tubefit.files.cells import NumberedRow, is_word, quoted
+from tubefit.files.cells import NumberedRow, is_word, lines_of, quoted
 from tubefit.files.columns import TEXT, Table, gather, positions
 from tubefit.files.footer import SUMMARY, summary_label
 from tubefit.files.header import SAMPLE_CELLS, commonest, layout, trimmed
@@ -123,7 +123,7 @@ def records(
     `empty` collects the lines of a sheet's empty rows, such as ",,". A blank line is one of those
     only in a single column.
     """
-    lines: Iterable[str] = (line[0] for line in re.finditer(r".*\n|.+", text))
+    lines = lines_of(text)
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     lines, again = tee(lines)

@@ -10,15 +10,15 @@ from pydantic import Field, model_validator
 
 from tubefit.files.cells import listed, quoted
 from tubefit.files.columns import Table
-from tubefit.files.inputs import GAP_ADVICE, Candidate, Missing, Nominal, Quantity
+from tubefit.files.gaps import Values, gap_notes, missing_cells, usable_rows
+from tubefit.files.inputs import Candidate, Missing, Nominal, Quantity
+from tubefit.files.precomputed import serials_of
 from tubefit.files.sparse_inputs import SparseQuantities, read_sparse, sparse_columns
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.support.memory import require_memory
 from tubefit.support.storage import Record
 
 Input = Annotated[Quantity | Nominal | SparseQuantities, Field(discriminator="kind")]
-_Values = Any
-"""What an input reads, with NaN for a missing cell: a vector, or a csr_array of many columns."""
 
 
 class Encoding(Record):
@@ -71,19 +71,17 @@ class Encoding(Record):
     def transform(self, table: Table, missing: Missing = "refuse") -> tuple[Any, Rows]:
         """The inputs of a table that need not have the target, and the rows they come from."""
         values, rows = self._read(table, missing, with_target=False)
-        table.notes.extend(_gap_notes(table, values, rows))
+        table.notes.extend(gap_notes(table, values, rows))
         return self._matrix(values, rows), rows
 
     def apply(self, table: Table, missing: Missing = "refuse") -> "Dataset":
         """A test table, encoded and scaled as the training table was."""
         (*values, y), rows = self._read(table, missing, with_target=True)
         weight = _weights(table, rows)
-        notes = [*table.notes, *_gap_notes(table, values, rows)]
+        notes = [*table.notes, *gap_notes(table, values, rows)]
         return Dataset(self._matrix(values, rows), y[rows], weight, self, rows, notes)
 
-    def _read(
-        self, table: Table, missing: Missing, with_target: bool
-    ) -> tuple[list[_Values], Rows]:
+    def _read(self, table: Table, missing: Missing, with_target: bool) -> tuple[list[Values], Rows]:
         target = Quantity(kind="number", name=self.target, low=0, span=1, fill=0)
         wanted = [*self.inputs, target] if with_target else self.inputs
         _require_room(len(table), len(wanted))
@@ -98,7 +96,7 @@ class Encoding(Record):
                     np.zeros(len(table)) if own[0] is None else each.read(table, own[0], missing)
                 )
             read.append((own, values))
-        rows = _usable_rows(table, read, places[-1:] if with_target else [], missing)
+        rows = usable_rows(table, read, places[-1:] if with_target else [], missing)
         return [values for _, values in read], rows
 
     def _locate(self, table: Table, names: list[str]) -> list[int | None]:
@@ -140,7 +138,7 @@ class Encoding(Record):
             f"inputs: {listed(inputs)}"
         )
 
-    def _matrix(self, values: Sequence[_Values], rows: Rows) -> Any:
+    def _matrix(self, values: Sequence[Values], rows: Rows) -> Any:
         """X, which is a csr_array if any of the inputs is sparse."""
         parts = (each.entries(own[rows]) for each, own in zip(self.inputs, values, strict=True))
         placed = ((i, j + s.start, x) for (i, j, x), s in zip(parts, self.spans, strict=True))
@@ -215,7 +213,7 @@ def encode(
         raise ValueError(f"the target {quoted(table.names[aim])} cannot be given another role")
     free.remove(aim)
     y = table.numbers(aim, "; this column is the target, which --target changes")
-    notes, serials = list(table.notes), None if forced else _serials(table, free)
+    notes, serials = list(table.notes), None if forced else serials_of(table, free)
     if serials is not None:
         notes.append(f"{table.source} holds a precomputed kernel, whose index 0 numbers the rows")
         free, bulk = serials.tolist(), set()
@@ -234,14 +232,14 @@ def encode(
     read += [(sparse, read_sparse(table, sparse))] if sparse else []
     for i in (i for places, _ in read for i in places if table.named):
         table.match(table.names[i])  # Refuses a name that two columns share.
-    rows = _usable_rows(table, read, [aim, *weighing], missing)
+    rows = usable_rows(table, read, [aim, *weighing], missing)
     if serials is not None:  # A row that is dropped takes its column of the kernel with it.
         serials = serials[rows]
         kept = set(serials.tolist())
         candidates = [each for each in candidates if each.column in kept]
     stated = _weights(table, rows, *weighing)
     weight = np.ones(len(rows)) if stated is None else stated
-    learnt: list[tuple[Input, _Values]] = [each.learn(rows, weight, scale) for each in candidates]
+    learnt: list[tuple[Input, Values]] = [each.learn(rows, weight, scale) for each in candidates]
     if sparse:
         names, block = [table.names[i] for i in sparse], read[-1][1]
         learnt.insert(0, (SparseQuantities.learn(names, block[rows], weight, scale), block))
@@ -253,26 +251,9 @@ def encode(
         named=table.named,
         scaled=scale,
     )
-    notes += _gap_notes(table, values, rows)
-    X, filled = encoding._matrix(values, rows), [_gaps(each[rows]) for each in values]
+    notes += gap_notes(table, values, rows)
+    X, filled = encoding._matrix(values, rows), [missing_cells(each[rows]) for each in values]
     return Dataset(X, y[rows], stated, encoding, rows, notes, filled, serials)
-
-
-def _serials(table: Table, inputs: list[int]) -> Rows | None:
-    """Index 0 of each row, if it names the row's own column of a kernel, as for svm-train -t 4."""
-    width = len(table.names) - 2
-    if not table.indexed or table.names[0] != "0" or not {*inputs} >= {*range(1, width + 1)}:
-        return None
-    numbers = table.numbers(0)
-    if np.isin(np.arange(1, width + 1), numbers).sum() < len(table):
-        return None
-    serials = numbers.astype(np.intp)
-    if len(table) < width:
-        # Some rows of a kernel, unless it is a wide table with an id, which would be lopsided.
-        K = read_sparse(table, serials.tolist())
-        if len(table) == 1 or K.diagonal().min() <= 0 or abs(K - K.T).max() > 1e-3 * K.max():
-            return None
-    return serials
 
 
 def _require_room(rows: int, width: int) -> None:
@@ -290,41 +271,3 @@ def _weights(table: Table, rows: Rows, column: int | None = None) -> Floats | No
     if not len(rows) or (weight is not None and not weight[rows].any()):
         raise ValueError(f"{table.source} has no rows left")
     return None if weight is None else weight[rows]
-
-
-def _gaps(values: _Values) -> tuple[Rows, Rows]:
-    """The rows and columns of the missing cells."""
-    if values.ndim == 1:
-        rows, columns = np.isnan(values[:, None]).nonzero()
-        return rows, columns
-    cells = values.tocoo()
-    return cells.row[np.isnan(cells.data)], cells.col[np.isnan(cells.data)]
-
-
-def _usable_rows(
-    table: Table,
-    read: Sequence[tuple[Sequence[int | None], _Values]],
-    unfillable: Sequence[int | None],
-    missing: Missing,
-) -> Rows:
-    """The rows that `missing` keeps, given the columns `read`. No target or weight is filled in."""
-    if missing not in ("refuse", "drop", "fill"):
-        raise ValueError(f"missing must be 'refuse', 'drop' or 'fill', got {missing!r}")
-    lost, firsts, count = np.zeros(len(table), bool), [], 0
-    for places, values in read:
-        rows, columns = _gaps(values)
-        if len(rows) and (missing != "fill" or places[0] in unfillable):
-            lost[rows], count = True, count + len(rows)
-            firsts.append((rows[0], places[columns[0]] or 0))
-    if missing == "refuse" and count:
-        raise ValueError(
-            f"{table.place(*min(firsts))}: the cell is missing"
-            f"{f', the first of {count:,}' if count > 1 else ''}; {GAP_ADVICE}"
-        )
-    return np.flatnonzero(~lost)
-
-
-def _gap_notes(table: Table, values: Sequence[_Values], rows: Rows) -> list[str]:
-    dropped, filled = len(table) - len(rows), sum(len(_gaps(each[rows])[0]) for each in values)
-    counts = {"rows dropped for a missing cell": dropped, "missing cells filled in": filled}
-    return [f"{table.source}: {what}: {count:,}" for what, count in counts.items() if count]

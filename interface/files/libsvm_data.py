@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from tubefit.files.cells import lines_of
 from tubefit.files.columns import SparseColumns, Table
 
 HIGHEST_INDEX = 2**20  # The usual width of hashed features.
@@ -32,5 +33,5 @@ def read_libsvm(text: str, source: str) -> Table:
     first = 0 if 0 in X.indices else 1
     matrix = sparse.hstack([sparse.csc_array(X)[:, first:], sparse.csc_array(y[:, None])], "csc")
     names = [*map(str, range(first, X.shape[1])), "target"]
-    places = [n for n, line in enumerate(text.split("\n"), 1) if line.partition("#")[0].strip()]
+    places = [n for n, line in enumerate(lines_of(text), 1) if line.partition("#")[0].strip()]
     return Table(source, names, SparseColumns(matrix), np.array(places), named=False, indexed=True)

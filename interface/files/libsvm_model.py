@@ -35,7 +35,7 @@ class _Header:
 
 
 def is_libsvm_model(text: str) -> bool:
-    return text.lstrip().startswith(("svm_type", "solver_type"))
+    return text.lstrip().startswith("svm_type")
 
 
 def parse_libsvm_model(text: str, source: str) -> SupportModel:
@@ -48,8 +48,6 @@ def parse_libsvm_model(text: str, source: str) -> SupportModel:
 
 
 def _parse(text: str) -> SupportModel:
-    if text.lstrip().startswith("solver_type"):
-        raise ValueError("it is a LIBLINEAR model, which has no support vectors; use tubefit.audit")
     lines = ((n, line.split()) for n, line in enumerate(text.splitlines(), 1) if line.strip())
     entries: dict[str, tuple[int, str]] = {}
     for line, (key, *values) in lines:

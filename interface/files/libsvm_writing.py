@@ -49,7 +49,7 @@ def write_libsvm_model(
     support = np.flatnonzero(coef)
     vectors: Iterable[Iterable[tuple[int, float]]]
     if kernel.name == "precomputed":
-        vectors = ([(0, indices[row] if indices else int(row) + 1)] for row in support)
+        vectors = ([(0, indices[row] if indices else row + 1)] for row in support.tolist())
     else:
         vectors = _entries(X[support], indices)
     header = {
@@ -110,7 +110,7 @@ def require_libsvm_form(encoding: Encoding, kernel: str) -> None:
             "add --no-scale, after scaling the data file with svm-scale if it needs that"
         )
     unused = set(encoding.columns) - {encoding.target, *encoding.names}
-    if kernel == "gaussian" and encoding.indexed and unused:
+    if kernel == "gaussian" and _own_indices(encoding) and unused:
         raise ValueError(
             f"svm-predict would count index {listed(sorted(unused), 5)} in the gaussian kernel's "
             "distances, though it is not an input: remove it from the data file"
@@ -128,12 +128,17 @@ def export_libsvm(model: Model, path: FilePath) -> str:
         low, span = _scaling(encoding)
         w = coef / np.where(span > 0, span, np.inf)
         X, coef, intercept = w[None, :], np.ones(1), intercept - float(w @ low)
-    indexed = encoding.indexed
-    indices = list(map(int, encoding.names)) if indexed else []
+    indices = _own_indices(encoding)
     nu = model.name.startswith("nu-")
     write_libsvm_model(path, predictor.kernel, X, coef, intercept, nu, indices)
-    inputs = "the data file's own indices" if indexed else f"{listed(encoding.names)}, from index 1"
+    inputs = "the data file's own indices" if indices else f"{listed(encoding.names)}, from index 1"
     return f"saved a LIBSVM model in {path}; it takes the unscaled inputs, as {inputs}"
+
+
+def _own_indices(encoding: Encoding) -> list[int]:
+    """The inputs' indices, if svm-predict can take the training file as it is."""
+    usable = encoding.indexed and encoding.target == "target"
+    return list(map(int, encoding.names)) if usable else []
 
 
 def _scaling(encoding: Encoding) -> tuple[Floats, Floats]:

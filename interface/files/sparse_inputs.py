@@ -14,7 +14,7 @@ from tubefit.scaling import to_unit
 from tubefit.support.memory import require_memory
 from tubefit.support.storage import Record, Vector
 
-# A fuller table is no smaller as sparse rows, once the products with it are counted.
+# In a fuller table, sparse rows save little memory and their products are slower.
 _FULLEST = 0.25
 
 
