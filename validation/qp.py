@@ -109,7 +109,7 @@ def _write_mps(file: BinaryIO, qp: dict[str, Any]) -> None:
         columns = sparse.csc_array(dense)
         part.start_, part.index_, part.value_ = columns.indptr, columns.indices, columns.data
 
-    highs = highspy.Highs()
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("small_matrix_value", _HIGHS_ZERO)
     for limit in ("large_matrix_value", "infinite_bound", "infinite_cost"):

@@ -56,7 +56,7 @@ def export_libsvm(case: Case, name: FilePath) -> None:
     kernel, X = problem.kernel, problem.X
     new, predictions = case.held_out or (X, np.array(case.solution.fitted))
     if isinstance(kernel, RandomFeatures):
-        kernel, X, new = Linear(), problem.gram.features, kernel.features(new)
+        kernel, X, new = Linear(), kernel.features(X), kernel.features(new)
     precomputed = isinstance(kernel, Precomputed)
     write_libsvm_data(train, X, problem.y, precomputed)
     with write_atomically(options) as file:
