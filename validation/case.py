@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import platform
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -180,8 +181,8 @@ def make_case(
         notes.append("the kernel was a Python function; X and held_out.X hold its values")
     proved = proofs.is_provable(problem) if prove is None else prove
     proof = proofs.prove(problem) if proved else None
+    model, found, method = _best_in_doubles(problem, proof)
     with one_blas_thread:
-        model, found, method = _best_in_doubles(problem, proof)
         unique, intervals = optimal_set(problem, model.coef, found)
         fitted, predictions = model.fitted()[0], model.predict(new)
     bounds = proof or found
@@ -232,7 +233,7 @@ def _best_in_doubles(
 
 
 def _answers(problem: Problem, proof: proofs.Proof | None) -> Iterator[proofs.Proof | Solution]:
-    """The proved optimum or CVXPY's, which owe nothing to the hand-written solvers; then theirs.
+    """The proved optimum or else CVXPY's answer; then that of the hand-written solvers.
 
     At a large C, a row that is rounded to just outside the tube costs far more than one inside, so
     the optimum rounded to doubles is not always the best answer in doubles.
@@ -280,6 +281,8 @@ def load_case(path: FilePath) -> Case:
         as_vector("solution.fitted", case.solution.fitted, rows)
         if case.intervals.coef is not None and len(case.intervals.coef) != rows:
             raise ValueError(f"intervals.coef has {len(case.intervals.coef)} entries, not {rows}")
+        if max(abs(case.lower), abs(case.upper)) > sys.float_info.max:
+            raise ValueError("the bounds are beyond the range of a double")
     return case
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tubefit.problems import Certificate, Predictor, Problem, certify, extended
 from tubefit.problems.arrays import EPS, Floats
+from tubefit.validation.proof import is_provable
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +24,19 @@ class StatedModel:
         return certify(self.problem, self.coef, self.intercept, self.epsilon, w=self.w, tol=tol)
 
     def fitted(self) -> tuple[Floats, Floats]:
-        """f on the training rows, to the last digit, and the error of working it out in doubles."""
-        gram = self.problem.gram
+        """f on the training rows, and the error of working it out in doubles.
+
+        It is right to the last digit where the problem is small enough to prove, as that is cheap.
+        """
+        gram, is_small = self.problem.gram, is_provable(self.problem)
         if self.w is None or gram.features is None:
-            values, error = extended.measure(gram, self.coef)[0], gram.measure(self.coef)[1]
+            rough, error = gram.measure(self.coef)
+            exact = extended.measure(gram, self.coef)[0] if is_small else None
         else:
-            values = extended.apply_weights(gram, self.w)[0]
+            rough = gram.features @ self.w
             error = EPS * gram.rounding * (abs(gram.features) @ abs(self.w))
-        fitted = (values + self.intercept).high
+            exact = extended.apply_weights(gram, self.w)[0] if is_small else None
+        fitted = rough + self.intercept if exact is None else (exact + self.intercept).high
         return fitted, error + EPS * np.abs(fitted)
 
     def predict(self, X: Any) -> Floats:

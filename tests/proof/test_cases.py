@@ -134,6 +134,7 @@ def test_sparse_inputs_stay_sparse(kernel, tmp_path):
         ('"nu":0.45', '"nu":null', "nu-svr needs nu"),
         ('"w":[', '"w":[1,', "solution.w has 25 entries for 24 features"),
         ('"predictions":[', '"predictions":[1,', "held_out.predictions has 5 entries"),
+        ('","upper"', 'E+999","upper"', "bounds are beyond"),
         ('"X":[[', '"X":[[1,', "damaged"),
     ],
 )
