@@ -29,3 +29,16 @@ def make(model, X, y, *, nu=0.5, epsilon=0.1, **arguments):
     if model == "epsilon-wlssvr":
         arguments.setdefault("weights", 1 / (1 + np.arange(len(y)) % 4))
     return problems.MODELS[model](X, y, **tube, **arguments)
+
+
+def wave(n=1500):
+    i = np.arange(n)
+    X = np.column_stack([0.618034 * i % 1, 0.414214 * i % 1])
+    return X, np.sin(6 * X[:, 0]) + 0.05 * np.sin(977 * i)
+
+
+def raw_columns(size=1e8, n=200):
+    """A year, an amount of this `size`, and a column of size 1."""
+    i = np.arange(n)
+    X = np.column_stack([2000 + i % 16, size * (1.1 + np.sin(i)), np.cos(3 * i)])
+    return X, X @ [0.3, 2 / size, 5] + np.sin(7 * i)

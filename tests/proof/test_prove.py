@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import KERNELS, make, toy, wavy
+from samples import KERNELS, make, raw_columns, toy, wavy
+from scipy import sparse
 
 import tubefit
 from tubefit import problems
@@ -49,6 +50,7 @@ CLOSED_FORMS = {
         ),
         1 / (2 * (1 + 1 / (COST * F(0.7)) + 1 / F(0.1))),
     ),
+    "ridge": (problems.Ridge([[1], [2]], [1, 1], C=3, **LINEAR), F(15, 32)),
     "polynomial": (
         problems.ELR([[0.1]], [1], kernel=Polynomial(3, 0.3, 0.7), C=9, epsilon=0),
         1 / (2 * (F(0.3) * F(0.1) ** 2 + F(0.7)) ** 3),
@@ -151,6 +153,50 @@ def test_a_poor_start_takes_few_steps_in_ball_arithmetic(monkeypatch):
     problem = problems.NuSVR(X, 1e-6 * y, kernel=Polynomial(2), C=1e6)
     assert tubefit.prove(problem, np.zeros(80)).width <= 1e-25
     assert len(faces) < 20
+
+
+@pytest.mark.parametrize("kernel", [*KERNELS, "precomputed"])
+@pytest.mark.parametrize("model", ["nu-svr", "epsilon-lssvr"])
+def test_tiles_change_nothing(model, kernel, monkeypatch):
+    """Five rows are free in the linear nu-SVR, one more than a tile and than K's rank."""
+    X, y = wavy(14, inputs=4 if kernel == "linear" else 5)
+    given = kernel == "precomputed"
+    inputs = Gaussian().matrix(X, X) if given else X
+    problem = make(model, inputs, y, kernel=Precomputed() if given else KERNELS[kernel], C=30)
+    whole = tubefit.prove(problem)
+    monkeypatch.setattr("tubefit.validation.proof.balls._TILE", 4)
+    tiled = tubefit.prove(problem)
+    assert tiled.width <= 1e-30
+    assert max(whole.lower, tiled.lower) <= min(whole.upper, tiled.upper)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_sparse_inputs(kernel):
+    X, y = wavy(12, inputs=6)
+    X *= (X > 0.5) * [0, 1, 1, 0, 1, 1]
+    full, thin = (
+        tubefit.prove(problems.NuSVR(inputs, y, kernel=KERNELS[kernel]))
+        for inputs in (X, sparse.csr_array(X))
+    )
+    assert thin.width <= 1e-25
+    assert max(full.lower, thin.lower) <= min(full.upper, thin.upper)
+    assert full.w is None or thin.w == pytest.approx(full.w)
+
+
+def test_the_weights_of_raw_columns_are_rounded_once():
+    proof = tubefit.prove(problems.EpsilonLSSVR(*raw_columns(), epsilon=0, **LINEAR))
+    np.testing.assert_allclose(proof.w, [0.296089, 1.99909e-8, 4.94335], rtol=3e-6)
+    assert proof.true_gap(proof.coef, proof.intercept, w=proof.w)[1] < 1e-20
+    assert proof.true_gap(proof.coef, proof.intercept)[0] > 1e-9
+
+
+@pytest.mark.parametrize("model", problems.MODELS)
+def test_a_fill_value(model):
+    X, y = toy()
+    y[0] = 9.96921e36
+    proof = tubefit.prove(make(model, X, y, kernel=Gaussian()), np.zeros(20))
+    assert proof.width <= 1e-25
+    assert problems.certify(proof.problem, proof.coef).meets(1e-9)
 
 
 def test_saturated_sigmoids_do_not_overflow():

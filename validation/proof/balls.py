@@ -57,7 +57,7 @@ def in_strips(function: Callable[..., Balls], *arrays: NDArray[Any]) -> Balls:
     return np.vstack([function(*(a[rows] for a in arrays)) for rows in strips])
 
 
-def _slices(length: int, step: int = _TILE) -> list[slice]:
+def _slices(length: int, step: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, length, step)]
 
 
@@ -65,7 +65,7 @@ class Tiled:
     """A matrix in FLINT's own type, cut into tiles. Nothing interrupts FLINT, not even Ctrl-C."""
 
     def __init__(self, values: NDArray[Any]) -> None:
-        self.rows, self.columns = map(_slices, values.shape)
+        self.rows, self.columns = (_slices(length, _TILE) for length in values.shape)
         self.tiles = [[matrix(values[i, j]) for j in self.columns] for i in self.rows]
 
     def __matmul__(self, vector: Balls) -> Balls:
