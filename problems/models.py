@@ -66,7 +66,7 @@ class Problem(Displayed):
         self.gram = gram_of(kernel.bind(data, self._sample_weight), data)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if "dual" in vars(self) and name != "dual":  # It is stated last, from all the rest.
+        if "dual" in vars(self):  # It is stated last, from all the rest.
             self._refuse_change(name)
         super().__setattr__(name, value)
 

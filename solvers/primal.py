@@ -59,13 +59,15 @@ def candidates(
     """
     dual, primal = problem.dual, _Primal(problem)
     multipliers = np.maximum(_SIDES * (np.zeros(problem.n_samples) if start is None else start), 0)
-    cost = np.where(dual.cost > 0, dual.cost, dual.usual_cost)
+    cost, spread = np.where(dual.cost > 0, dual.cost, dual.usual_cost), dual.spread or 1.0
     for share in _SMOOTHING:
         pushed = primal.excess()
         if dual.squared:  # There is no kink, so later rounds only refine.
             softness = 1 / cost
         else:
-            softness = share * (dual.spread or 1.0) / cost
+            # If C is so large that no multiplier comes near it, theirs is the size that counts.
+            size = max(multipliers.max(), primal.w @ primal.w / spread) if share < 1 else 0.0
+            softness = share * spread / np.minimum(cost, size or np.inf)
             pushed += softness * multipliers + primal.margin() * (multipliers < _LIGHT * cost)
         going = primal.minimise(pushed, softness, keep_going)
         multipliers = primal.multipliers(pushed, softness)

@@ -19,7 +19,7 @@ POSIX_NAMES = {
     *("fork", "getpgid", "getuid", "killpg", "mkfifo", "sched_getaffinity", "setsid", "sysconf"),
     *("SIGALRM", "SIGHUP", "SIGKILL", "SIGPIPE", "alarm", "setitimer"),
 }
-TEXT_BY_DEFAULT = {"open", "read_text", "write_text", "TextIOWrapper"}
+TEXT_METHODS = {"read_text", "write_text", "TextIOWrapper"}
 
 
 def uses_default_encoding(call):
@@ -29,7 +29,7 @@ def uses_default_encoding(call):
     texts = [each.value for each in arguments if isinstance(getattr(each, "value", 0), str)]
     if "encoding" in keywords or any(text.startswith("utf-") for text in texts):
         return False
-    if name in TEXT_BY_DEFAULT:
+    if name == "open" or (name in TEXT_METHODS and isinstance(call.func, ast.Attribute)):
         return not any("b" in text and len(text) <= 3 for text in texts)
     return name in ("run", "Popen", "check_output") and "text" in keywords
 
