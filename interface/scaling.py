@@ -51,6 +51,22 @@ def to_unit(values: Any, low: Floats | float, span: Floats | float) -> Any:
         return scaled
 
 
+def known_means(X: Any, weights: Floats) -> Floats:
+    """Each column's weighted mean over the cells that are not NaN, or 0 if it has none."""
+    known = filled(X, 0.0)
+    count = weights.sum() - weights @ (filled(X, 1.0) - known)
+    return np.asarray(weights @ known / np.where(count > EPS**0.5 * weights.sum(), count, np.inf))
+
+
+def filled(X: Any, fill: Floats | float) -> Any:
+    """X, dense or in sparse rows, with each NaN replaced by its column's `fill`."""
+    if not sparse.issparse(X):
+        return np.where(np.isnan(X), fill, X)
+    whole = X.copy()
+    whole.data = filled(X.data, np.broadcast_to(fill, X.shape[1])[X.indices])
+    return whole
+
+
 def standardisation(y: Floats, sample_weight: Floats | None) -> tuple[float, float]:
     """The mean and standard deviation of y. A constant's own size stands in for the latter."""
     mean = float(np.average(y, weights=sample_weight))

@@ -18,7 +18,7 @@ from tubefit.experiments.runs import Row
 MODELS = ("elm", "elr", "nu-svr", "nu-elr")
 PARAMETERS = ("n_hidden", "C", "nu", "gamma", "total_C")
 
-with (files(__package__) / "assets/nu-elr-published.csv").open() as _file:
+with (files(__package__) / "assets/nu-elr-published.csv").open(encoding="utf-8") as _file:
     PUBLISHED = pd.read_csv(_file, index_col=["name", "model"])
     """Tables 1 to 10, by data set and model."""
 N_TRAIN: dict[str, int] = dict(PUBLISHED.n_train.droplevel("model").items())  # type: ignore[arg-type]

@@ -125,7 +125,7 @@ def published_problem(data, model):
 def test_nu_elr_is_certified_at_the_published_size_and_parameters(name, data_dir):
     problem = published_problem(load(name, data_dir / "originals"), "nu-elr")
     solution = tubefit.solve(problem)
-    assert problem.gram.H.shape == (N_TRAIN[name], 1000)
+    assert problem.gram.features.shape == (N_TRAIN[name], 1000)
     assert solution.gap <= 1e-9
     assert tubefit.check(problem, solution, tol=1e-9).verdict == "optimal"
 
