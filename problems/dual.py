@@ -46,6 +46,10 @@ class Dual:
         return max(-self.extremes[0], self.extremes[1])
 
     @cached_property
+    def has_equal_costs(self) -> bool:
+        return bool((self.cost == self.cost[0]).all())
+
+    @cached_property
     def share_outside(self) -> float:
         """The share of the rows that lie outside a given tube at u = 0."""
         return int(np.count_nonzero(abs(self.target) > self.epsilon)) / len(self.target)

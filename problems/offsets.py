@@ -4,13 +4,13 @@ Throughout, `errors` is target - K u: the residuals before any intercept. The be
 whole interval, whose midpoint is the canonical choice.
 """
 
+import math
 from bisect import bisect_left
 
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.dual import Dual
-from tubefit.support.jit import compiled, compiled_sums
 
 Interval = tuple[float, float]
 Offsets = tuple[float, float]
@@ -48,12 +48,13 @@ def _middle(dual: Dual, edges: Interval) -> float:
 def intercept_interval(dual: Dual, errors: Floats, epsilon: float) -> Interval:
     """All the best intercepts for a tube of this width."""
     cost = dual.cost
-    least, most = _span(errors, cost)
+    counted = errors if dual.has_equal_costs else errors[cost > 0]
+    least, most = float(counted.min()), float(counted.max())
     if most - epsilon <= least + epsilon:
         return most - epsilon, least + epsilon
     kinks = np.concatenate((errors - epsilon, errors + epsilon))
     if not dual.squared:
-        return _upper_quantile(kinks, np.concatenate((cost, cost)), dual.total_cost)
+        return _upper_quantile(dual, kinks, dual.total_cost)
 
     def pull(intercept: float) -> float:
         residuals = errors - intercept
@@ -71,70 +72,33 @@ def intercept_interval(dual: Dual, errors: Floats, epsilon: float) -> Interval:
 def epsilon_interval(dual: Dual, residuals: Floats) -> Interval:
     """All the best tube widths of a nu model, its intercept being fixed."""
     assert dual.budget is not None
-    # The extra point at 0 stands for the constraint epsilon >= 0.
-    distances = np.concatenate((abs(residuals), [0.0]))
-    return _upper_quantile(distances, np.concatenate((dual.cost, [dual.total_cost])), dual.budget)
+    # The second run of points, at 0, stands for the constraint epsilon >= 0.
+    distances = np.concatenate((abs(residuals), np.zeros(len(residuals))))
+    return _upper_quantile(dual, distances, dual.budget)
 
 
 def tube_edges(dual: Dual, errors: Floats) -> tuple[Interval, Interval]:
     """The best values of intercept + epsilon, and of intercept - epsilon, in nu-SVR."""
     assert dual.budget is not None
-    low, high = _upper_quantile(-errors, dual.cost, dual.budget / 2)
-    return _upper_quantile(errors, dual.cost, dual.budget / 2), (-high, -low)
+    low, high = _upper_quantile(dual, -errors, dual.budget / 2)
+    return _upper_quantile(dual, errors, dual.budget / 2), (-high, -low)
 
 
-@compiled
-def _span(values: Floats, weights: Floats) -> Interval:
-    """The least and the greatest of the values that have weight."""
-    low, high = np.inf, -np.inf
-    for i in range(len(values)):
-        if weights[i] > 0 and not low <= values[i] <= high:
-            low, high = min(low, values[i]), max(high, values[i])
-    return low, high
+def _upper_quantile(dual: Dual, values: Floats, mass: float) -> Interval:
+    """The points with at most `mass` strictly above them, and at least `mass` at or above.
 
-
-@compiled_sums
-def _select(
-    values: Floats, weights: Floats, n: int, least: float, most: float
-) -> tuple[float, int, float]:
-    """Quickselect, in the first n places, a value with from `least` to `most` mass at or above it.
-
-    If there is none, it is the one where the mass passes them, or else the lowest. Also returns how
-    many candidates are left in those places, and the mass of the ones dropped above them.
+    `values` has one entry a row, or several runs of them, and each has its row's cost as its mass.
     """
-    passed, draw = 0.0, 1
-    while True:
-        draw = draw * 48271 % (2**31 - 1)
-        pivot, above, at = values[draw % n], passed, passed
-        for i in range(n):
-            above += weights[i] * (values[i] > pivot)
-            at += weights[i] * (values[i] >= pivot)
-        if above < most and at >= least:
-            return pivot, n, passed
-        way, left = 1.0 if above >= most else -1.0, 0
-        for i in range(n):
-            value, place = values[i], np.uint64(left)
-            values[place], weights[place] = value, weights[i]
-            left += way * value > way * pivot
-        if left == 0:
-            values[0] = pivot
-            return pivot, 1, passed
-        n, passed = left, passed if way > 0 else at
-
-
-@compiled
-def _upper_quantile(values: Floats, weights: Floats, mass: float) -> Interval:
-    """The points with at most `mass` strictly above them, and at least `mass` at or above."""
-    kept, shares, n = np.empty(len(values)), np.empty(len(values)), 0
-    for i in range(len(values)):
-        kept[np.uint64(n)], shares[np.uint64(n)] = values[i], weights[i]
-        n += weights[i] > 0
     # A mass that is a whole number of rows up to rounding (0.7 * 90) counts as whole.
-    slack = EPS * mass * (4 + n / 2)
-    # Both ends are among the few candidates that are left once either is found.
-    _, n, passed = _select(kept, shares, n, mass - slack, mass + slack)
-    low, high = mass - passed + slack, mass - passed - slack
-    few, their_shares = np.empty(n), np.empty(n)
-    for i in range(n):
-        few[i], their_shares[i] = kept[i], shares[i]
-    return _select(few, their_shares, n, low, low)[0], _select(kept, shares, n, high, high)[0]
+    slack = EPS * mass * (4 + len(values) / 2)
+    masses = mass + slack, mass - slack
+    if dual.has_equal_costs:
+        falling, each = np.sort(values)[::-1], float(dual.cost[0])
+        places = [math.ceil(limit / each) - 1 for limit in masses]
+    else:
+        cost = np.tile(dual.cost, len(values) // len(dual.cost))
+        counted = np.flatnonzero(cost)
+        order = counted[values[counted].argsort()[::-1]]
+        falling, places = values[order], cost[order].cumsum().searchsorted(masses).tolist()
+    low, high = (float(falling[min(max(place, 0), len(falling) - 1)]) for place in places)
+    return low, high

@@ -7,7 +7,9 @@ from tubefit import problems
 from tubefit.problems.offsets import epsilon_interval, intercept_interval
 
 # Whole numbers give ties and exact sums.
-rows = st.lists(st.tuples(st.integers(-9, 9), st.integers(0, 3)), min_size=1, max_size=70)
+rows = st.sampled_from([st.just(1), st.integers(0, 3)]).flatmap(
+    lambda weights: st.lists(st.tuples(st.integers(-9, 9), weights), min_size=1, max_size=70)
+)
 scales = st.sampled_from([1.0, 2.0**-200, 2.0**200])
 
 
