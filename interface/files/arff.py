@@ -7,6 +7,7 @@ from dataclasses import replace
 from operator import lt
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tubefit.files.cells import NumberedRow, lines_of, quoted
 from tubefit.files.columns import Kind, SparseColumns, Table, gather
@@ -122,8 +123,6 @@ def _rows(
 
 def _sparse(rows: Iterator[_Row], table: Table, levels: _Levels) -> Table:
     """What a row leaves out is 0, which to Weka is also the first label and the start of 1970."""
-    from scipy.sparse import csr_array
-
     # As categories, the many {0,1} attributes of a bag of words would fill every cell.
     table.declared.update({i: "number" for i in levels if list(levels[i]) == ["0", "1"]})
     absent = {i: "" for i in range(len(table.names)) if table.declared.get(i) != "number"}

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, count, islice, pairwise
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from scipy.sparse import csr_array, hstack
 
 from tubefit.files.cells import listed, quoted
 from tubefit.files.columns import Table
@@ -111,7 +112,7 @@ class Encoding(Record):
                 )
             if unknown:
                 table.notes.append(f"{table.source}: ignored the indices that were not fitted")
-            return [table.match(name) for name in names]
+            return list(map(dict(zip(table.names, count())).get, names))
         if table.named and self.named:
             places = [table.match(name) for name in names]
             absent = [name for name, place in zip(names, places, strict=True) if place is None]
@@ -143,8 +144,6 @@ class Encoding(Record):
         parts = (each.entries(own[rows]) for each, own in zip(self.inputs, values, strict=True))
         placed = ((i, j + s.start, x) for (i, j, x), s in zip(parts, self.spans, strict=True))
         if any(each.kind == "sparse" for each in self.inputs):
-            from scipy.sparse import csr_array
-
             i, j, x = map(np.concatenate, zip(*placed, strict=True))
             # scikit-learn takes only 32-bit indices.
             cells = i[x != 0].astype(np.int32), j[x != 0].astype(np.int32)
@@ -183,7 +182,6 @@ class Dataset:
         """X with NaN in the cells that were filled in."""
         if not any(len(rows) for rows, _ in self.filled):
             return self.X
-        from scipy.sparse import csr_array, hstack
 
         holes = []
         for each, cells in zip(self.encoding.inputs, self.filled, strict=True):

@@ -4,6 +4,7 @@ import io
 import re
 
 import numpy as np
+from scipy import sparse
 
 from tubefit.files.cells import lines_of
 from tubefit.files.columns import SparseColumns, Table
@@ -19,7 +20,6 @@ LIBSVM_START = re.compile(
 
 def read_libsvm(text: str, source: str) -> Table:
     """Each input is named by its index, and the target, named "target", is put last."""
-    from scipy import sparse
     from sklearn.datasets import load_svmlight_file
 
     file = io.BytesIO(content := text.encode())

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from scipy.sparse import csc_array, hstack
 
 from tubefit.files.cells import listed
 from tubefit.files.columns import SparseColumns, Table
 from tubefit.files.inputs import Entries
 from tubefit.problems.arrays import LARGEST, Floats
-from tubefit.scaling import to_unit
-from tubefit.support.memory import require_memory
+from tubefit.scaling import filled, known_means, to_unit, unit_range
 from tubefit.support.storage import Record, Vector
 
 # In a fuller table, sparse rows save little memory and their products are slower.
@@ -37,17 +37,10 @@ class SparseQuantities(Record):
     @classmethod
     def learn(cls, names: list[str], values: Any, weight: Floats, scale: bool) -> Self:
         """The encoding that these rows give."""
-        known, weight = values[weight > 0], weight[weight > 0]
-        gaps = known.copy()
-        gaps.data, known.data = 1.0 * np.isnan(known.data), np.nan_to_num(known.data)
-        share = weight.sum() - weight @ gaps
-        fill = weight @ known / np.where(share > 0, share, np.inf)
-        low, span = np.zeros(len(names)), np.ones(len(names))
-        if scale:
-            known.data += gaps.data * fill[known.indices]
-            low, high = (ends(axis=0).toarray().ravel() for ends in (known.min, known.max))
-            has_zero = (known != 0).sum(axis=0) < len(weight)
-            low, span = np.where(has_zero, 0.0, low), high - low
+        known = values[weight > 0]
+        fill = known_means(known, weight[weight > 0])
+        unscaled = np.zeros(len(names)), np.ones(len(names))
+        low, span = unit_range(filled(known, fill)) if scale else unscaled
         return cls(
             kind="sparse", names=names, low=low.tolist(), span=span.tolist(), fill=fill.tolist()
         )
@@ -57,16 +50,9 @@ class SparseQuantities(Record):
         return len(self.names)
 
     def entries(self, values: Any) -> Entries:
-        from scipy.sparse import csr_array, kron
-
-        filled = values.copy()
-        filled.data = np.where(
-            np.isnan(filled.data), np.take(self.fill, filled.indices), filled.data
-        )
-        low, rows = csr_array([self.low]), values.shape[0]
-        require_memory(64 * rows * low.nnz, f"shifting {low.nnz:,} inputs of {rows:,} rows")
-        cells = (filled - kron(np.ones((rows, 1)), low, "csr")).tocoo()
-        return cells.row, cells.col, to_unit(cells.data, 0.0, np.take(self.span, cells.col))
+        fill, low, span = map(np.array, (self.fill, self.low, self.span))
+        cells = to_unit(filled(values, fill), low, span).tocoo()
+        return cells.row, cells.col, cells.data
 
     def describe(self, scaled: bool) -> str:
         how = ", each divided by its range, after subtracting its least value if it has no zero"
@@ -85,8 +71,6 @@ def sparse_columns(table: Table) -> set[int]:
 
 def read_sparse(table: Table, places: Sequence[int | None]) -> Any:
     """These columns as a csr_array, with NaN for a missing cell. None is a column of zeros."""
-    from scipy.sparse import csc_array, hstack
-
     found, columns = [place for place in places if place is not None], table.columns
     if isinstance(columns, SparseColumns) and columns.texts.keys().isdisjoint(found):
         parts = [csc_array(columns.matrix[:, found])]
