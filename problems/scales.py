@@ -14,6 +14,9 @@ _USUAL_SHARE, _HEADROOM = 0.9, 4.0
 # However many they are, targets are wild if they are this many times further out than both the
 # median target and what one row's pull can move the fit.
 _OUT_OF_REACH = 1e3
+# So are those in the outer half that are this many times further out than the next target. Any
+# smaller jump leaves a useless model a gap above 1e-6.
+_JUMP = 1e5
 
 
 def usual_limit(sizes: Floats) -> float:
@@ -28,10 +31,19 @@ def target_sizes(sizes: Floats, epsilon: float, pull: float) -> tuple[float, flo
     value. The two results differ for a narrow peak on a flat base: its few rows are not usual, but
     the fit can follow them.
     """
-    largest = float(sizes[-1])
-    far = _OUT_OF_REACH * (float(sizes[(len(sizes) - 1) // 2]) + epsilon + pull)
-    first, end = np.searchsorted(sizes, (0.0, far), side="right")
+    largest, middle = float(sizes[-1]), (len(sizes) - 1) // 2
+    far = _OUT_OF_REACH * (float(sizes[middle]) + epsilon + pull)
+    first, end = sizes.searchsorted((0.0, far), side="right").tolist()
     if first == end:
         return (min(largest, far or largest),) * 2
-    usual = min(largest, max(usual_limit(sizes[first:end]), _HEADROOM * epsilon))
+    limit = usual_limit(sizes[first : _before_jump(sizes, max(first, middle), end)])
+    usual = min(largest, max(limit, _HEADROOM * epsilon))
     return usual, max(usual, min(float(sizes[end - 1]), pull) / _OUT_OF_REACH)
+
+
+def _before_jump(sizes: Floats, begin: int, end: int) -> int:
+    """Where sizes[begin:end] first jumps, or else `end`."""
+    if sizes[end - 1] <= _JUMP * sizes[begin]:
+        return end
+    jumps = np.flatnonzero(sizes[begin + 1 : end] > _JUMP * sizes[begin : end - 1])
+    return begin + 1 + int(jumps[0]) if len(jumps) else end

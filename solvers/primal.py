@@ -25,7 +25,7 @@ from tubefit.problems.offsets import best_offsets
 
 MAX_FEATURES = 2000  # Newton's matrix then takes 32 MB, and a step about a second at most.
 _SIDES = np.array([[1.0], [-1.0]])
-# The width of the rounded kinks in each round, as a share of the targets' spread.
+# The width of the rounded kinks in each round, as a share of the usual target.
 _SMOOTHING = 10.0 ** -np.arange(15)
 _MAX_NEWTON_STEPS = 500
 # With no free row, b and epsilon have no curvature. They get this share of one row's.
@@ -44,7 +44,7 @@ def applies(problem: Problem) -> bool:
 def is_stiff(problem: Problem, tol: float) -> bool:
     """Whether rounding the coefficients to doubles may alone keep K u from a gap of `tol`."""
     dual = problem.dual
-    coef_over_target = dual.usual_cost / (1.0 if dual.squared else dual.spread or np.inf)
+    coef_over_target = dual.usual_cost / (1.0 if dual.squared else dual.usual_target or np.inf)
     rounding = EPS * problem.gram.largest * coef_over_target
     return (rounding**2 * problem.n_samples if dual.squared else rounding) > tol
 
@@ -59,15 +59,15 @@ def candidates(
     """
     dual, primal = problem.dual, _Primal(problem)
     multipliers = np.maximum(_SIDES * (np.zeros(problem.n_samples) if start is None else start), 0)
-    cost, spread = np.where(dual.cost > 0, dual.cost, dual.usual_cost), dual.spread or 1.0
+    cost, unit = np.where(dual.cost > 0, dual.cost, dual.usual_cost), dual.usual_target or 1.0
     for share in _SMOOTHING:
         pushed = primal.excess()
         if dual.squared:  # There is no kink, so later rounds only refine.
             softness = 1 / cost
         else:
             # If C is so large that no multiplier comes near it, theirs is the size that counts.
-            size = max(multipliers.max(), primal.w @ primal.w / spread) if share < 1 else 0.0
-            softness = share * spread / np.minimum(cost, size or np.inf)
+            size = max(multipliers.max(), primal.w @ primal.w / unit) if share < 1 else 0.0
+            softness = share * unit / np.minimum(cost, size or np.inf)
             pushed += softness * multipliers + primal.margin() * (multipliers < _LIGHT * cost)
         going = primal.minimise(pushed, softness, keep_going)
         multipliers = primal.multipliers(pushed, softness)
@@ -95,7 +95,7 @@ class _Primal:
 
     def margin(self) -> Floats:
         """A little more than the rounding of each row's residual, if a given tube has the room."""
-        size = abs(self.features) @ abs(self.w) + abs(self.dual.shift) + self.dual.spread
+        size = abs(self.features) @ abs(self.w) + abs(self.dual.shift) + self.dual.usual_target
         return np.asarray(np.minimum(2 * EPS * size, self.dual.epsilon))
 
     def _edges(self, variables: Floats) -> Floats:
@@ -113,7 +113,7 @@ class _Primal:
             multipliers = self.multipliers(pushed, softness)
             previous, face = face, (multipliers > 0) * (1 + (multipliers == self.dual.bound))
             # A row at a kink may flicker between two faces by rounding alone.
-            stays = np.array_equal(face, previous) or moved <= EPS * self.dual.spread
+            stays = np.array_equal(face, previous) or moved <= EPS * self.dual.usual_target
             steps_on_face = steps_on_face + 1 if stays else 0
             if steps_on_face == 2:  # The first step solves a face, and the second refines that.
                 break

@@ -61,6 +61,11 @@ def test_the_gap_alone_would_pass_a_useless_model():
     assert not found.meets(0.1)
 
 
+def test_many_wild_targets_within_reach_of_a_large_c_are_still_not_usual():
+    problem = with_wild("elr", [999999999] * 33, kernel=Linear(), C=1e7)
+    assert problem.dual.usual_target < 5
+
+
 def test_a_wild_row_must_itself_be_at_its_bound():
     problem = with_wild("elr", [FILL])
     coef = tubefit.solve(problem).coef.copy()

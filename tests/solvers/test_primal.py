@@ -63,11 +63,13 @@ def test_it_agrees_with_the_dual_methods_from_any_start(model):
         assert certified(problem, start).upper == pytest.approx(best.objective, rel=2e-9)
 
 
-def test_timestamps_beside_a_fill_value():
+@pytest.mark.parametrize("fill", [999999999, 1e18, 9.96921e36])
+def test_timestamps_beside_many_fill_values(fill):
     X, y = raw_columns()
     X[:, 0] = 1.7e9 + 60 * X[:, 0]
     fits = []
-    for y[0] in (1e4, 9.96921e36):
+    for value in (1e4, fill):
+        y[::6] = value
         fits.append(certified(problems.EpsilonSVR(X, y, kernel=Linear())).w)
     np.testing.assert_allclose(*fits, rtol=1e-6)
 
