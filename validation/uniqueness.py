@@ -1,9 +1,9 @@
 """The whole set of optimal models, given one of them."""
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, optimize, sparse
 
-from tubefit.problems import Certificate, Problem
+from tubefit.problems import Certificate, Linear, Problem
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.offsets import epsilon_interval, intercept_interval, tube_edges
 from tubefit.validation.case_format import Interval, Intervals, Unique
@@ -18,7 +18,7 @@ def optimal_set(problem: Problem, coef: Floats, found: Certificate) -> tuple[Uni
     slack = np.abs(np.abs(found.residuals) - epsilon)
     # Free rows are exactly on the tube's edge, so their slack shows the residuals' rounding.
     free = (coef != 0) & (np.abs(coef) < dual.bound) & (not dual.squared)
-    noise = max(1e-11 * np.abs(dual.target).max(), 4 * slack[free].max(initial=EPS * abs(b)))
+    noise = max(1e-11 * found.unit, 4 * slack[free].max(initial=EPS * abs(b)))
 
     def around(value: float, shifts: Interval) -> Interval:
         low, high = (shift if abs(shift) > noise else 0.0 for shift in shifts)
@@ -61,6 +61,16 @@ def _edge_shifts(problem: Problem, found: Certificate) -> tuple[Interval, Interv
     return (top[0] - epsilon, top[1] - epsilon), (bottom[0] + epsilon, bottom[1] + epsilon)
 
 
+def _edge_kernel(problem: Problem, edge: Rows) -> Floats:
+    """K on these rows, or a matrix with the same null space in which no raw column hides another."""
+    if not isinstance(problem.kernel, Linear):
+        return problem.gram.block(edge, edge)
+    H = sparse.csr_array(problem.gram.X[edge])
+    sizes = abs(H).max(axis=0).toarray().ravel()
+    H.data /= np.where(sizes > 0, sizes, 1.0)[H.indices]
+    return np.asarray((H @ H.T).toarray())
+
+
 def _coef_ranges(
     problem: Problem, coef: Floats, found: Certificate, edge: Rows, noise: float
 ) -> tuple[bool | None, Floats]:
@@ -77,7 +87,7 @@ def _coef_ranges(
     boxes[:, edge] = np.minimum(-caps[0], u), np.maximum(caps[1], u)
     if len(edge) > _MOST_EDGE_ROWS:
         return None, boxes
-    K = problem.gram.block(edge, edge)
+    K = _edge_kernel(problem, edge)
     kept = linalg.orth(K / (K.max() or 1.0) + dual.has_intercept).T
     loose = np.flatnonzero(np.square(kept).sum(axis=0) < 1 - 1e-12)
     if len(loose) > _MOST_LOOSE_ROWS:

@@ -13,9 +13,9 @@ from tubefit.solvers import primal
 every_model = pytest.mark.parametrize("model", problems.MODELS)
 
 
-def certified(problem, start=None):
+def certified(problem, start=None, tol=1e-9):
     for coef, w in primal.candidates(problem, start):
-        if (found := certify(problem, coef, w=w)).meets(1e-9):
+        if (found := certify(problem, coef, w=w, tol=tol)).meets(tol):
             return found
     pytest.fail(f"the last candidate falls short by {found.shortfall:.1e}")
 
@@ -68,9 +68,9 @@ def test_timestamps_beside_many_fill_values(fill):
     X, y = raw_columns()
     X[:, 0] = 1.7e9 + 60 * X[:, 0]
     fits = []
-    for value in (1e4, fill):
+    for value in (1e3, fill):
         y[::6] = value
-        fits.append(certified(problems.EpsilonSVR(X, y, kernel=Linear())).w)
+        fits.append(certified(problems.EpsilonSVR(X, y, kernel=Linear()), tol=1e-11).w)
     np.testing.assert_allclose(*fits, rtol=1e-6)
 
 
