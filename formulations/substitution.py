@@ -10,10 +10,10 @@ from tubefit.formulations.declaration import Declaration, Values
 
 @dataclass(frozen=True, eq=False)
 class Substitution:
-    """The objective's `value`, and each constraint's `excess` by name: its left side less its right.
+    """The objective's `value`, and each constraint's `excess`: its left side less its right.
 
-    `violations` are relative to the larger side, or to the form's unit. A constraint with a variable
-    that was given no number is left out; the value is NaN if there is any such variable.
+    `violations` are relative to the larger side, or to the form's unit. If a variable was given no
+    number, its constraints are left out and the value is NaN.
     """
 
     value: float

@@ -24,7 +24,14 @@ _HEADINGS = ("solver", "objective", "diff.", "gap", "(17)", "SVs", "seconds", "v
 _GROSS_ERROR = 1e-2
 
 Verdict = Literal[
-    "agrees", "stopped short", "fell short", "undecided", "no answer", "disagrees", "crashed"
+    "agrees",
+    "stopped short",
+    "fell short",
+    "gave up",
+    "undecided",
+    "no answer",
+    "disagrees",
+    "crashed",
 ]
 
 
@@ -96,7 +103,7 @@ class Entry:
 class CrossCheck:
     """CVXPY's `references` beside the hand-written `methods`, all compared with the `anchor`.
 
-    `comparisons` holds those of "substitution", "strong duality" and "solutions" that could be made.
+    `comparisons` holds "substitution", "strong duality" and "solutions", if they could be made.
     """
 
     problem: Problem
@@ -124,7 +131,8 @@ class CrossCheck:
 
         unreached = set(map(side, entries)) - {side(e) for e in entries if e.verdict == "agrees"}
         broken = any(
-            entry.verdict == "fell short" and not (entry.difference or 0.0) <= _GROSS_ERROR
+            entry.verdict == "gave up"
+            or (entry.verdict == "fell short" and not (entry.difference or 0.0) <= _GROSS_ERROR)
             for entry in entries
         )
         undecided = any(

@@ -144,7 +144,7 @@ def _substituted(run: Run, symbols: Symbols, declarations: dict[str, Declaration
             error = max(abs(value - solution.objective), abs(value - bound)) / scale
             yield error, f"the {form} makes {value:.10g} of {run.name}'s {bound:.10g}"
         flatness = float(np.linalg.norm(values["w"]))
-        error = abs(flatness**2 - solution.flatness**2) / 2 / scale
+        error = abs(flatness - solution.flatness) * max(flatness, solution.flatness) / scale
         yield error, f"|w| is {flatness:.10g}, and {run.name} states {solution.flatness:.10g}"
 
     error, place = max((math.inf if math.isnan(size) else size, at) for size, at in errors())
@@ -225,7 +225,9 @@ class _Rules:
     ) -> tuple[Verdict, str]:
         report = run.report
         if not run.solution.converged:
-            return "stopped short", run.solution.message
+            # No limit explains a stall this far away, but a fault in the shared dual would.
+            lost = run.solution.status == "stalled" and report.gap > math.sqrt(report.tol)
+            return ("gave up" if lost else "stopped short"), run.solution.message
         if report.verdict == "not optimal":
             return "disagrees", f"{run.name} claims an optimum, but {_shortfall(report)}"
         if substituted and substituted.verdict == "fails":

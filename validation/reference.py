@@ -43,7 +43,7 @@ class Reference(Solution):
 
 
 def variables_of(solution: Solution) -> Values:
-    """`w` is there if the kernel has explicit features. alpha and alpha* are never both positive."""
+    """`w` is there if the kernel has features. alpha and alpha* are never both positive."""
     u, r, epsilon = solution.coef, solution.residuals, solution.epsilon
     values = {
         "u": u,

@@ -207,7 +207,7 @@ def _conclude(checks: list["CrossCheck"], whole: list["CrossCheck"], as_json: bo
         print(f"{verdict.upper()}{culprits if verdict != 'passed' else ''} ({counts})")
     if verdict == "inconclusive":
         note(
-            "too few runs reached the optimum, or a backend missed it by far: see the notes above; "
+            "too few runs reached the optimum, or one missed it by far: see the notes above; "
             "a lower --C, a higher --time-limit or another --backend may settle it"
         )
     if verdict != "passed":

@@ -148,6 +148,12 @@ def test_the_same_answer_passes_if_it_admits_stopping_short(monkeypatch):
     assert verdicts(found)["smo"] == "stopped short"
 
 
+def test_a_method_that_stalls_far_from_the_optimum_is_no_pass(monkeypatch):
+    plant(monkeypatch, lambda s: replace(s, coef=s.coef / 2, status="stalled"))
+    found = cross_check(PROBLEM, backends=())
+    assert (found.verdict, verdicts(found)["smo"]) == ("inconclusive", "gave up")
+
+
 def test_a_crashing_method_fails(monkeypatch):
     plant(monkeypatch, lambda _: 1 / 0)
     found = cross_check(PROBLEM)

@@ -1,8 +1,11 @@
+import _thread
+import threading
 from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.reductions.solvers.solving_chain import SolvingChain
 from faults import zeros_from
 from numpy.testing import assert_allclose
 from samples import KERNELS, make, toy, wavy
@@ -217,3 +220,18 @@ def test_bad_arguments_are_named(wrong):
     ((name, value),) = wrong.items()
     with pytest.raises(ValueError, match=f"{name} .*{value}"):
         reference(NuSVR(*toy()), **wrong)
+
+
+def test_ctrl_c_is_heard_while_a_backend_is_still_at_work(monkeypatch):
+    released, finished = threading.Event(), []
+
+    def deaf(*arguments, **options):
+        _thread.interrupt_main()  # Unlike a real signal, it does not end the wait below.
+        finished.append(released.wait(timeout=20))
+
+    monkeypatch.setattr(SolvingChain, "solve_via_data", deaf)
+    with pytest.raises(KeyboardInterrupt) as raised:
+        reference(NuSVR(*toy()))
+    assert not finished
+    assert "deaf" not in [entry.name for entry in raised.traceback]
+    released.set()
