@@ -15,7 +15,7 @@ from scipy import io, sparse
 import tubefit
 from tubefit import problems
 from tubefit.files.case_export import FORMATS, NotExpressible, export_case
-from tubefit.validation.conformance.runner import SUITE
+from tubefit.validation.conformance.selection import SUITE
 from tubefit.validation.qp import export_qp
 
 

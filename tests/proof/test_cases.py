@@ -17,7 +17,7 @@ from scipy import sparse
 
 import tubefit
 from tubefit import problems
-from tubefit.validation.conformance.runner import ASSETS
+from tubefit.validation.conformance.selection import ASSETS
 from tubefit.validation.qp import export_qp, qp_matrices
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -117,7 +117,7 @@ def test_sparse_inputs_stay_sparse(kernel, tmp_path):
     tubefit.make_case(problems.NuSVR(wide, y, kernel=KERNELS[kernel])).save(tmp_path / "case.json")
     case = tubefit.load_case(tmp_path / "case.json")
     dense = tubefit.make_case(problems.NuSVR(X, y, kernel=KERNELS[kernel]))
-    assert (case.problem.X != wide).nnz == 0
+    assert (wide != case.problem.X).nnz == 0
     assert len(case.document.problem.X.data) == np.count_nonzero(X)
     assert sparse.issparse(case.held_out.X)
     assert case.held_out.predictions == pytest.approx(dense.held_out.predictions)

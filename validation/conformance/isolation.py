@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -16,9 +17,14 @@ from multiprocessing.process import BaseProcess
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+import psutil
+
+from tubefit.support.storage import FilePath
 from tubefit.validation.conformance.protocol import (
     LARGEST_REPLY,
+    REQUESTS,
     Failure,
+    Protocol,
     Solver,
     SolverFailure,
     call,
@@ -27,18 +33,54 @@ from tubefit.validation.conformance.protocol import (
 Outcome = bytes | tuple[Failure, str]
 
 
-class Command:
-    """A program that reads one problem from standard input and prints one answer."""
+def split_command(command: str) -> list[str]:
+    """The words of a command line. Either kind of quote groups them, on Windows too."""
+    if shutil.which(command):  # A bare path, whatever spaces and quotes it holds.
+        return [command]
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if sys.platform == "win32":
+        words.escape = ""
+    try:
+        return list(words)
+    except ValueError as fault:
+        raise ValueError(f"cannot read the command `{command}`: {str(fault).lower()}") from None
 
-    def __init__(self, command: str | Sequence[str | os.PathLike[str]]) -> None:
-        self.words = shlex.split(command) if isinstance(command, str) else list(map(str, command))
-        if not self.words or shutil.which(self.words[0]) is None:
+
+def join_command(words: Sequence[str]) -> str:
+    """A line that both this system's shell and `split_command` read as these words."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # Quotes within a word become single, since cmd and PowerShell escape double ones differently.
+    inner = (word.replace('"', "'") for word in words)
+    return " ".join(word if re.fullmatch(r"[\w.:/\\=-]+", word) else f'"{word}"' for word in inner)
+
+
+class Command:
+    """A program that reads one problem from standard input and prints one answer.
+
+    `protocol` is the form in which it is sent the problem: "json", or "text", which carries K.
+    """
+
+    def __init__(
+        self, command: str | FilePath | Sequence[FilePath], protocol: Protocol = "json"
+    ) -> None:
+        if protocol not in REQUESTS:
+            raise ValueError(f"protocol must be one of {tuple(REQUESTS)}, got {protocol!r}")
+        self.protocol = protocol
+        given = [command] if isinstance(command, os.PathLike) else command
+        self.words = split_command(given) if isinstance(given, str) else list(map(str, given))
+        # Windows would not find a .bat or .cmd file by its bare name, as `which` does.
+        program = shutil.which(self.words[0]) if self.words else None
+        if program is None:
+            advice = "; put quotes around a path that has spaces" * (len(self.words) > 1)
             raise ValueError(
-                f"the command {str(self)!r} does not start with a program that can run"
+                f"the command `{self}` does not start with a program that can run{advice}"
             )
+        self._program = program
 
     def __str__(self) -> str:
-        return shlex.join(self.words)
+        return join_command(self.words)
 
     def ask(self, request: bytes, time_limit: float | None) -> bytes:
         # Files, unlike pipes, cannot block on a program that does not read or never closes them.
@@ -46,7 +88,11 @@ class Command:
             given.write(request)
             given.seek(0)
             process = subprocess.Popen(
-                self.words, stdin=given, stdout=out, stderr=err, start_new_session=True
+                [self._program, *self.words[1:]],
+                stdin=given,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
             )
             try:
                 _watch(process, time_limit, out, err)
@@ -83,6 +129,8 @@ def _size(file: IO[bytes]) -> int:
 
 class Worker:
     """A Python solver in a process that serves case after case, and is replaced if it dies."""
+
+    protocol: Protocol = "json"
 
     def __init__(self, solver: Solver) -> None:
         self.solver = solver
@@ -156,6 +204,11 @@ def _kill(process: subprocess.Popen[bytes] | BaseProcess) -> None:
     if sys.platform != "win32" and process.pid:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+    elif process.pid:  # Windows has no such groups.
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
     process.kill()
 
 
