@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from tubefit.validation.answer import as_answer
 from tubefit.validation.case import Case
 from tubefit.validation.conformance.protocol import Reply, read_reply
 from tubefit.validation.conformance.results import LEVELS, Result
@@ -46,7 +49,10 @@ def grade(
 
 
 def _side_by_side(case: Case, reply: Reply, report: Report) -> str:
-    """The stored solution beside the answer. What is not unique is shown as its range."""
+    """The stored solution beside the answer. What is not unique is shown as its range.
+
+    Of the coefficients and weights, those furthest off are shown; of the fits, the worst rows'.
+    """
     problem, best, ranges = case.problem, case.solution, case.intervals
     compared = [("objective", (best.objective, best.objective), report.upper)]
     if problem.has_intercept or reply.intercept:
@@ -54,13 +60,20 @@ def _side_by_side(case: Case, reply: Reply, report: Report) -> str:
     if problem.nu is not None or reply.epsilon is not None:
         width = report.epsilon if reply.epsilon is None else reply.epsilon
         compared.append(("epsilon", ranges.epsilon, width))
+    if reply.coef is not None:
+        coef = as_answer(problem, reply.model_dump(exclude_none=True)).coef
+        allowed = np.array(ranges.coef or np.column_stack([best.coef, best.coef]))
+        excess = np.abs(coef - coef.clip(*allowed.T))
+        furthest = np.argsort(-excess, kind="stable")[:_MOST_ROWS_COMPARED]
+        # Digits beyond those shown would make equal numbers look like the fault.
+        differing = furthest[excess[furthest] > 1e-9 * np.abs(allowed).max()]
+        compared += [(f"coef[{i}]", allowed[i], coef[i]) for i in differing]
+    if reply.w is not None and best.w is not None:
+        furthest = np.argsort(-np.abs(np.subtract(reply.w, best.w)))[:_MOST_ROWS_COMPARED]
+        compared += [(f"w[{j}]", (best.w[j], best.w[j]), reply.w[j]) for j in furthest]
     for row in report.worst_rows[:_MOST_ROWS_COMPARED]:
-        i = row.row
-        if reply.coef is not None:
-            allowed = ranges.coef[i] if ranges.coef else (best.coef[i], best.coef[i])
-            compared.append((f"coef[{i}]", allowed, row.coef))
-        low, high = (best.fitted[i] + (b - best.intercept) for b in ranges.intercept)
-        compared.append((f"fitted[{i}]", (low, high), problem.y[i] - row.residual))
+        low, high = (best.fitted[row.row] + (b - best.intercept) for b in ranges.intercept)
+        compared.append((f"fitted[{row.row}]", (low, high), problem.y[row.row] - row.residual))
     table = [("", "expected", "returned")] + [
         (name, f"{low:.10g}" if low == high else f"{low:.7g} to {high:.7g}", f"{returned:.10g}")
         for name, (low, high), returned in compared

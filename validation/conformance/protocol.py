@@ -48,7 +48,7 @@ class Request(Document):
 
 
 class Reply(Record):
-    """A model as coef, as index and coef, as w or as fitted; or the reason for skipping the case."""
+    """A model (coef, index and coef, w, or fitted), or the reason for skipping the case."""
 
     coef: Vector | None = Field(None, description="One for each row, or for each entry of index.")
     index: list[Annotated[int, Field(strict=False)]] | None = Field(

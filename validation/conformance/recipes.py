@@ -146,7 +146,7 @@ def stream(name: str) -> np.random.RandomState:
 
 
 def random_recipe(random: np.random.RandomState) -> Recipe:
-    """Any mix of the suite's difficulties, short of the extremes that defeat a first-order method."""
+    """Any mix of the suite's difficulties, short of the extremes that defeat a plain SMO."""
 
     def pick(*options: Any) -> Any:
         return options[random.randint(len(options))]

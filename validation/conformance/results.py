@@ -80,7 +80,7 @@ class Results:
 
     @property
     def groups(self) -> dict[str, list[Result]]:
-        """The failures by status and likely mistake: the largest group first, each simplest first."""
+        """The failures by status and mistake: largest group first, each from its simplest."""
         kinds: dict[str, list[Result]] = {}
         for result in sorted(self.failures, key=lambda result: result.complexity):
             kind = f"{result.status} ({result.mistake})" if result.mistake else result.status
