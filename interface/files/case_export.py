@@ -9,17 +9,18 @@ from tubefit.files.libsvm_writing import write_libsvm_data, write_libsvm_model
 from tubefit.problems import Kernel, Linear, Precomputed, Problem, RandomFeatures
 from tubefit.support.storage import FilePath, write_atomically
 from tubefit.validation.case import Case
+from tubefit.validation.conformance.protocol import text_request
 from tubefit.validation.qp import NotExpressible, export_qp
 
 __all__ = ["FORMATS", "NotExpressible", "export_case", "export_libsvm"]
 
-FORMATS = ("json", "libsvm", "mps", "npz", "mat")
+FORMATS = ("json", "text", "libsvm", "mps", "npz", "mat")
 _SVM_TYPES = {"epsilon-svr": 3, "nu-svr": 4}
 _KERNEL_TYPES = {"linear": 0, "polynomial": 1, "gaussian": 2, "precomputed": 4}
 
 
 def export_case(case: Case, folder: FilePath, format: str = "json") -> None:
-    """Write the case, its LIBSVM files or its QP in `folder`, under the case's name."""
+    """Write the case, its problem as text, its LIBSVM files or its QP, under the case's name."""
     if format not in FORMATS:
         raise ValueError(f"format must be one of {FORMATS}, got {format!r}")
     # The name comes from a file, and must not lead out of the folder on any system.
@@ -29,6 +30,9 @@ def export_case(case: Case, folder: FilePath, format: str = "json") -> None:
         export_libsvm(case, Path(folder, case.name))
     elif format == "json":
         case.save(Path(folder, f"{case.name}.json"))
+    elif format == "text":
+        with write_atomically(Path(folder, f"{case.name}.txt")) as file:
+            file.write(text_request(case.problem))
     else:
         export_qp(case, Path(folder, f"{case.name}.{format}"))
 

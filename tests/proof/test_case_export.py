@@ -118,7 +118,7 @@ def test_each_format_is_written_under_the_name_of_the_case(tmp_path):
     for format in FORMATS:
         export_case(shipped("nu-svr.nu-0.999"), tmp_path, format)
     suffixes = {path.name.removeprefix("nu-svr.nu-0.999.") for path in tmp_path.iterdir()}
-    assert suffixes == {"json", "mps", "npz", "mat", "train", "options", "model", "test"}
+    assert suffixes == {"json", "txt", "mps", "npz", "mat", "train", "options", "model", "test"}
 
 
 @pytest.mark.parametrize("name", ["../mine", "..\\mine", "C:mine", ".."])
