@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tubefit import estimators, formulations, lessons, problems, solvers, validation
     from tubefit.files.model import load_model
-    from tubefit.formulations import reference
     from tubefit.problems import ConvergenceWarning
     from tubefit.solvers import solve, solve_path
     from tubefit.validation import conformance
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from tubefit.validation.comparison import cross_check
     from tubefit.validation.judge import check
     from tubefit.validation.proof import prove
+    from tubefit.validation.reference import reference
 
 __version__ = "0.1.0"
 
@@ -36,7 +36,7 @@ _HOMES = {
     "load_model": "files.model",
     "make_case": "validation.case",
     "prove": "validation.proof",
-    "reference": "formulations",
+    "reference": "validation.reference",
     "solve": "solvers",
     "solve_path": "solvers",
 }

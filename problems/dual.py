@@ -59,9 +59,15 @@ class Dual:
         quadratic = coef @ ((fitted + self.ridge * coef) / 2 - self.target)
         return float(quadratic + self.epsilon * abs(coef).sum())
 
-    def tube_holds_most_rows(self) -> bool:
-        """Then support vectors are few, and most rows of the kernel are never needed."""
-        return self.budget is None and self.share_outside < 0.25
+    @property
+    def has_tube(self) -> bool:
+        """Whether the objective or the budget has a kink at u_i = 0."""
+        return self.epsilon > 0 or self.budget is not None
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether there is neither a kink nor a box, so that one linear system is the problem."""
+        return self.squared and self.epsilon == 0
 
     def free_rows(self, coef: Floats) -> Rows:
         """The rows whose coefficient is neither zero nor at its bound."""

@@ -1,5 +1,6 @@
 """Many settings of one problem, sharing its kernel and starting from one another."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from time import perf_counter
@@ -9,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from tubefit.problems.models import Problem
 from tubefit.problems.solution import Solution
-from tubefit.solvers.cache import for_solving
-from tubefit.solvers.driver import Solver, solve, start_at
+from tubefit.solvers import storing
+from tubefit.solvers.driver import checked_options, solve, solve_from, start_at
 from tubefit.solvers.point import Point
 from tubefit.support.threads import one_blas_thread
 
@@ -38,13 +39,13 @@ def solve_path(
     same tube's last one, and at large C that of the next wider tube, so each starts from whichever
     has been quicker. `options` are those of `solve`.
     """
-    solver = Solver(**options)
+    checked = checked_options(problem, **options)
     problems = [problem.replace(**setting) for setting in settings]
     solutions: dict[int, Solution] = {}
     tubes: dict[float, _Latest] = {}
     with one_blas_thread:
-        gram = for_solving(problem, solver.memory, solves=len(problems))
-        last, last_C, last_tube = _Latest(Point(gram), warm_start), 0.0, -1e300
+        gram = storing.at_the_start(problem.gram, checked.memory, solves=len(problems))
+        last, last_C, last_tube = _Latest(Point(gram), warm_start), 0.0, -math.inf
         for C, tube, index in sorted((p.C, _narrowness(p), i) for i, p in enumerate(problems)):
             current, started = problems[index], perf_counter()
             if current.gram is not problem.gram:
@@ -55,8 +56,10 @@ def solve_path(
             across = is_slow or (own.solution is None and last_tube < tube)
             if across:
                 own.point, own.solution = last.point.copy(), last.solution
+            own.point.gram = gram
             start_at(own.point, current, own.solution)
-            own.solution = solutions[index] = solver.solve(current, own.point, started)
+            own.solution = solutions[index] = solve_from(own.point, current, checked, started)
+            gram = own.point.gram  # If this solve stored K, the others share it.
             if across:
                 own.from_wider_tube = own.solution.iterations
             else:

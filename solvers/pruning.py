@@ -15,11 +15,17 @@ from scipy.linalg import lapack
 from tubefit import solvers
 from tubefit.problems import EpsilonLSSVR, Problem, Solution, certify
 from tubefit.problems.arrays import Floats, Rows, as_count, as_number, as_vector
-from tubefit.problems.kernels.gram import FeatureGram
-from tubefit.solvers.cholesky import factorise, substitute
+from tubefit.solvers import storing
+from tubefit.solvers.newton.face import solve_constraints
 from tubefit.solvers.reweighting import Round, sample_size, weighted_problem
+from tubefit.solvers.run import Progress
+from tubefit.support.linear_algebra import factorise, substitute
 from tubefit.support.memory import require_memory
 from tubefit.support.threads import one_blas_thread
+
+_REFINEMENTS = 3  # Each gains several digits, or none will.
+_REFLECTIONS = 32  # LAPACK's usual block.
+_ROUNDING = 1e-12  # Of a sum of weights.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,7 @@ def prune(
     min_samples: int = 2,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     tol: float = 1e-9,
+    progress: Progress | None = None,
 ) -> Pruning:
     """Prune while the RMSE stays within (1 + `max_degradation`) times the unpruned model's.
 
@@ -70,7 +77,9 @@ def prune(
     weights = problem.sample_weight if validation is None else None
     tried: list[Stage] = []
     rmse: list[float] = []
-    for stage in stages(problem, weighted=weighted, step=step, min_samples=min_samples, tol=tol):
+    for stage in stages(
+        problem, weighted=weighted, step=step, min_samples=min_samples, tol=tol, progress=progress
+    ):
         predicted = stage.solution.predict(X)
         errors = as_vector("the validation y", y, len(predicted)) - predicted
         tried.append(stage)
@@ -88,6 +97,7 @@ def stages(
     step: float = 0.05,
     min_samples: int = 2,
     tol: float = 1e-9,
+    progress: Progress | None = None,
 ) -> Iterator[Stage]:
     """Every stage of pruning an LSSVR `problem`, from all its rows down to `min_samples`.
 
@@ -106,10 +116,10 @@ def stages(
     factor, ranking = None, None
     while True:
         with one_blas_thread:
-            first, factor = _fit(problem, factor, ranking, tol)
+            first, factor = _fit(problem, factor, ranking, tol, progress)
             fits = [first]
             if weighted:
-                fits.append(_fit(weighted_problem(first), factor, ranking, tol)[0])
+                fits.append(_fit(weighted_problem(first), factor, ranking, tol, progress)[0])
         yield Stage(tuple(map(Round.of, fits)))
         remaining -= count
         if round(remaining, 9) < fewest:
@@ -129,7 +139,7 @@ def _discard(rows: Rows, sample_weight: Floats, amount: float) -> Floats:
     """The weights left once `amount` is taken from the first of `rows`."""
     beyond = sample_weight[rows].cumsum() - amount
     left = np.zeros(len(sample_weight))
-    left[rows] = np.where(beyond > 1e-12 * amount, np.minimum(beyond, sample_weight[rows]), 0.0)
+    left[rows] = np.where(beyond > _ROUNDING * amount, np.minimum(beyond, sample_weight[rows]), 0.0)
     return left
 
 
@@ -148,7 +158,7 @@ class _Factor:
     def of(cls, problem: Problem, ranking: Rows) -> "_Factor | None":
         """None if the matrix is singular in doubles, or if few features make it the slow way."""
         rows = ranking[problem.cost[ranking] > 0][::-1].copy()
-        if isinstance(problem.gram, FeatureGram) and len(rows) > 4 * problem.gram.H.shape[1]:
+        if storing.is_thin(problem.gram, len(rows)):
             return None
         require_memory(3 * 8 * len(rows) ** 2, f"pruning {len(rows):,} rows")
         ridge = problem.dual.ridge[rows]
@@ -181,19 +191,16 @@ class _Factor:
             spikes[np.arange(len(grown)), grown - first] = np.sqrt(growth[grown])
             lost = np.where(dropped[:, None] < tail, self.R[dropped][:, tail], 0.0)
             corner, extra = self.R[tail].take(tail, axis=1), np.vstack([lost, spikes])
-            R[first:, first:] = lapack.dtpqrt(0, min(32, len(tail)), corner, extra)[0]
+            R[first:, first:] = lapack.dtpqrt(0, min(_REFLECTIONS, len(tail)), corner, extra)[0]
         return _Factor(R, rows, ridge)
-
-    def solve(self, right: Floats, total: float) -> Floats:
-        """u such that (K + diag(ridge)) u + b = right for some b, and sum u = total."""
-        sides = np.array([right - right.mean(), np.ones(len(right))])
-        substitute(self.R, sides)
-        u, shift = sides
-        return np.asarray(u - shift * ((u.sum() - total) / shift.sum()))
 
 
 def _fit(
-    problem: Problem, factor: _Factor | None, ranking: Rows | None, tol: float
+    problem: Problem,
+    factor: _Factor | None,
+    ranking: Rows | None,
+    tol: float,
+    progress: Progress | None,
 ) -> tuple[Solution, _Factor | None]:
     """Solve through the updated factor and refine; `solve` finishes what that cannot certify.
 
@@ -205,15 +212,17 @@ def _fit(
     elif ranking is not None:
         factor = _Factor.of(problem, ranking)
     if factor is None:
-        return solvers.solve(problem, tol=tol), None
+        return solvers.solve(problem, tol=tol, progress=progress), None
     coef, rows = np.zeros(problem.n_samples), factor.rows
     errors = problem.dual.target[rows]
-    for iteration in (1, 2, 3):
-        coef[rows] += factor.solve(errors, -coef.sum())
+    for iteration in range(1, _REFINEMENTS + 1):
+        right = np.array([errors - errors.mean(), np.ones(len(rows)), np.zeros(len(rows))])
+        solved = substitute(factor.R, right)
+        coef[rows] += solve_constraints(problem.dual, coef, np.sign(coef), right, solved, (0, 0))[0]
         certificate = certify(problem, coef, tol=tol)
-        if certificate.gap <= tol:
+        if certificate.meets(tol):
             seconds = time.perf_counter() - start
             found = Solution(problem, coef, certificate, "optimal", "cholesky", iteration, seconds)
             return found, factor
         errors = certificate.residuals[rows] - factor.ridge * coef[rows]
-    return solvers.solve(problem, tol=tol, warm_start=coef), None
+    return solvers.solve(problem, tol=tol, progress=progress, warm_start=coef), None

@@ -1,120 +1,202 @@
-"""What every method shares: the current point, the limits, and the right to say "optimal"."""
+"""What every engine shares: the current point, the limits, and the right to say "optimal"."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
-from tubefit.problems.arrays import Floats
+from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.certificate import Certificate, certificate_from, certify
 from tubefit.problems.models import Problem
+from tubefit.problems.offsets import Offsets
 from tubefit.problems.solution import Status, Step
 from tubefit.solvers.point import Point
+from tubefit.solvers.working_set import WorkingSet
+
+Progress = Callable[[int, float, int], None]
+"""Takes the iterations so far, the seconds, and about how many rows still violate (17)."""
+
+_PROGRESS_SECONDS = 0.25
+# Small problems go past `tol`, which costs them microseconds, so that two ways to state one problem
+# agree to many digits. Under squared loss the gap is the square of the coefficients' error.
+_SMALL_ROWS, _SMALL_SQUARED_ROWS, _EXTRA_DIGITS = 200, 500, 1e-3
+_MARGIN = 0.01  # Violations are mended to this share of what the aim needs, as they add up.
+_ROUNDING = 4 * EPS  # Of the targets' spread: no smaller violation can be told from none.
 
 
-class Stop(Exception):
-    """Ends a solve."""
+class Outcome(Enum):
+    """How a stage of a solve ended."""
 
+    OPTIMAL = auto()
+    UNFINISHED = auto()
+    """Another engine is better placed to go on."""
+    STALLED = auto()
+    """More steps were not closing the gap."""
+
+
+class LimitReached(Exception):
     def __init__(self, status: Status) -> None:
         self.status = status
 
 
+@dataclass(frozen=True)
+class Options:
+    """Those of `solve`, checked. A limit that was not given is infinite."""
+
+    method: str
+    tol: float
+    max_iter: float
+    time_limit: float
+    memory: float
+    trace: bool
+    progress: Progress | None
+
+
 class Run:
-    """One solve. A method moves `point` until `offer` or `spend` raises Stop, or it gives up."""
+    """One solve. `shortfall` is that of the point last offered or certified."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        point: Point,
-        memory: float,
-        tol: float,
-        max_iter: float,
-        deadline: float,
-        traced: bool,
-    ) -> None:
-        self.problem, self.tol, self.max_iter = problem, tol, max_iter
-        self.memory = memory
-        self.deadline = deadline
-        self.point = point
-        self.iterations = 0
-        self.trace: list[Step] | None = [] if traced else None
+    def __init__(self, problem: Problem, point: Point, options: Options, started: float) -> None:
+        self.problem, self.point, self.gram, self.options = problem, point, point.gram, options
+        self.iterations = self.violating = self._certified_at = 0
+        self.trace: list[Step] = []
+        self.shortfall = np.inf
+        self._started = self._reported = started
         self._best: tuple[Floats, Certificate] | None = None
-        # The size of the residuals at u = 0: the unit of every threshold.
-        self.spread = problem.dual.spread
-        # Small problems go past `tol`, which costs them microseconds. That matters most under
-        # squared loss, where the gap is the square of the violation of (17).
-        squared, n = problem.dual.squared, problem.n_samples
-        self.aim = tol**2 if squared and n < 500 else tol / 1e3 if n <= 200 else tol
-        # A violation of (17) that usually means the aim is met.
-        self.settled = self.spread * (self.aim**0.5 if squared else self.aim)
+        self._closest: tuple[Floats, float] = point.coef, np.inf
+        self._working_set: tuple[WorkingSet, int] | None = None
 
-    @property
-    def best(self) -> tuple[Floats, Certificate]:
-        """The offered point with the least gap."""
-        assert self._best is not None
-        return self._best
-
-    @contextmanager
-    def roughly(self) -> Iterator[None]:
-        """Work on the kernel in single precision for a while, if the scales allow it."""
-        exact, dual = self.point, self.problem.dual
-        largest, unit = exact.gram.largest, 1.0 if dual.squared else self.spread
-        in_range = 1e-8 < largest < 1e8 and 1e-8 < self.spread < 1e8
-        if in_range and dual.total_cost * largest < 1e10 * unit:
-            self.point = exact.copy()
-            self.point.gram = exact.gram.rough()
-        try:
-            yield
-        finally:
-            rough, self.point = self.point, exact
-            if not isinstance(sys.exception(), KeyboardInterrupt):  # This pass can be long.
-                exact.settle(np.arange(len(rough.coef)), rough.coef, dual.bound)
+        dual, n, self.aim = problem.dual, problem.n_samples, options.tol
+        if dual.squared and n < _SMALL_SQUARED_ROWS:
+            self.aim *= options.tol
+        elif n <= _SMALL_ROWS:
+            self.aim *= _EXTRA_DIGITS
+        self.allowed_violation = dual.spread * (self.aim**0.5 if dual.squared else self.aim)
+        """A violation of (17) that usually means that the aim is met."""
+        self.rounding = _ROUNDING * dual.spread
+        self.negligible = max(_MARGIN * self.allowed_violation, self.rounding)
 
     def slope(self) -> Floats:
-        """The dual's downhill slope at the current point, before the tube and the constraints."""
         dual, point = self.problem.dual, self.point
         slope = dual.target - point.fitted
         return slope - dual.ridge * point.coef if dual.squared else slope
 
+    def objective(self) -> float:
+        """The dual's, less the constant that wild targets add, which would drown its changes."""
+        dual, u = self.problem.dual, self.point.coef
+        quadratic = u @ ((self.point.fitted + dual.ridge * u) / 2 - self.tame_target)
+        return float(quadratic + dual.epsilon * abs(u).sum())
+
+    @cached_property
+    def tame_target(self) -> Floats:
+        """The target, with wild values cut to its spread."""
+        dual = self.problem.dual
+        return dual.target.clip(-dual.spread, dual.spread)
+
+    def working_set(self) -> WorkingSet:
+        """That of the current point."""
+        if self._working_set is None or self._working_set[1] != self.point.moves:
+            return self.choose_working_set()
+        return self._working_set[0]
+
+    def choose_working_set(
+        self, offsets: Offsets | None = None, guide: Floats | None = None
+    ) -> WorkingSet:
+        """Choose it afresh, from what an engine knows. See `WorkingSet`."""
+        state = self.problem.dual, self.point.coef, self.slope()
+        chosen = WorkingSet(*state, self.negligible, self.options.memory, offsets, guide)
+        self._working_set, self.violating = (chosen, self.point.moves), chosen.n_violating
+        return chosen
+
+    @property
+    def steps_left(self) -> float:
+        return self.options.max_iter - self.iterations
+
     def spend(self, iterations: int) -> None:
-        """Count iterations, and stop at a limit."""
+        """Count iterations, and raise LimitReached at a limit."""
         self.iterations += iterations
-        if self.iterations >= self.max_iter:
-            raise Stop("max_iter")
+        if self.steps_left <= 0:
+            raise LimitReached("max_iter")
         self.check_clock()
 
-    def is_late(self) -> bool:
-        return perf_counter() > self.deadline
+    def count_step(self) -> bool:
+        """Count one iteration, and say whether the limits allow another."""
+        self.iterations += 1
+        return self.steps_left > 0 and not self.is_late()
 
     def check_clock(self) -> None:
         if self.is_late():
-            raise Stop("time_limit")
+            raise LimitReached("time_limit")
 
-    def offer(self, *, careful: bool = False) -> Certificate:
-        """Certify the current point, and stop if it is optimal. Nothing else ends in "optimal"."""
-        problem, point = self.problem, self.point
-        if not (careful or problem.dual.squared):  # In the last digits, dust cancels rounding.
-            point.shed_dust(problem.dual.bound)
-        if not problem.dual.is_feasible(point.coef):
-            point.move_to(problem.dual.repair(point.coef))
-        coef = point.coef.copy()  # The certificate keeps it, and the point moves on.
-        if not careful:
-            found = certificate_from(problem, coef, point.fitted, point.error)
-        if careful or found.least_gap <= self.tol < max(found.gap, found.blur):
-            found = certify(problem, coef, tol=self.tol, gram=point.gram)
-            shift = problem.dual.shift
-            point.adopt((problem.y - shift) - (found.intercept - shift) - found.residuals)
-        before = np.inf if self._best is None else self._best[1].gap
-        if self._best is None or found.gap < before:
+    def is_late(self) -> bool:
+        """Whether the time is up. Progress is reported from here too."""
+        now, progress = perf_counter(), self.options.progress
+        if progress is not None and now > self._reported + _PROGRESS_SECONDS:
+            self._reported = now
+            progress(self.iterations, now - self._started, self.violating)
+        return now > self._started + self.options.time_limit
+
+    @property
+    def best(self) -> tuple[Floats, Certificate]:
+        """The best of the points that were certified from the data."""
+        assert self._best is not None
+        return self._best
+
+    def offer(self) -> bool:
+        """`certify` the current point, but only if its own products say that it may pass."""
+        coef = self._tidied()
+        found = certificate_from(self.problem, coef, self.point.fitted, self.point.error)
+        if found.least_shortfall <= self.options.tol:
+            return self.certify(tidy=False)
+        self.shortfall = found.shortfall
+        if found.shortfall < self._closest[1]:
+            self._closest = coef, found.shortfall
+        return False
+
+    def certify(self, tidy: bool = True) -> bool:
+        """Measure the current point afresh from the data. Returns whether the solve is done."""
+        if self.certify_coef(self._tidied() if tidy else self.point.coef.copy()):
+            return True
+        dual, found = self.problem.dual, self._latest
+        fitted = (self.problem.y - dual.shift) - (found.intercept - dual.shift) - found.residuals
+        # A wild target's residual has lost the digits of K u.
+        self.point.adopt(np.where(dual.target == self.tame_target, fitted, self.point.fitted))
+        self._certified_at = self.point.moves
+        return False
+
+    def certify_closest(self) -> None:
+        """Make `best` the best that a solve has to show, once it has stopped short."""
+        if self._best is None or self._certified_at != self.point.moves:
+            self.certify()
+        (coef, shortfall), self._closest = self._closest, (self.point.coef, np.inf)
+        if shortfall < self.best[1].shortfall:
+            self.certify_coef(coef)
+
+    def certify_coef(self, coef: Floats, w: Floats | None = None) -> bool:
+        """`certify`, for any coefficients, and for output weights if they are kept beside them."""
+        found = self._latest = certify(
+            self.problem, coef, w=w, tol=self.options.tol, gram=self.gram
+        )
+        before = np.inf if self._best is None else self._best[1].shortfall
+        if self._best is None or found.shortfall < before:
             self._best = coef, found
-        enough = found.least_gap <= self.aim or found.gap > before / 2
-        if self.best[1].gap <= self.tol and enough:
-            raise Stop("optimal")
-        return found
+        self.shortfall = found.shortfall
+        has_enough_digits = found.least_shortfall <= self.aim or found.shortfall > before / 2
+        return self.best[1].meets(self.options.tol) and has_enough_digits
+
+    def _tidied(self) -> Floats:
+        """Make the point feasible, and return a copy of its coefficients."""
+        dual, point = self.problem.dual, self.point
+        if not dual.squared:
+            point.shed_dust(dual.bound)
+        if not dual.is_feasible(point.coef):
+            point.move_to(dual.repair(point.coef))
+        return point.coef.copy()
 
     def record(
         self,
@@ -122,11 +204,12 @@ class Run:
         reason: str,
         entering: Iterable[int] = (),
         leaving: Iterable[int] = (),
+        detail: Any = None,
         coef: Floats | None = None,
     ) -> None:
-        """Add `coef`, or else the current point, to the trace, if there is one."""
-        if self.trace is not None:
+        """Add `coef`, or else the current point, to the trace, if one was asked for."""
+        if self.options.trace:
             coef = (self.point.coef if coef is None else coef).copy()
-            found = certify(self.problem, coef, tol=self.tol)
+            found = certify(self.problem, coef, tol=self.options.tol)
             moved = tuple(map(int, entering)), tuple(map(int, leaving))
-            self.trace.append(Step(method, coef, found, *moved, reason))
+            self.trace.append(Step(method, coef, found, *moved, reason, detail))

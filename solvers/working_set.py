@@ -1,125 +1,108 @@
 """The rows that a round of SMO or of pivots works on.
 
-They are the free rows and, for each kind of move (up or down, growing or shrinking |u|), the fixed
-rows where it is steepest: those that violate (17), within a quota, and a few that nearly do. So a
-point that needs no step on its working set is optimal.
+They are the free rows and, for each kind of move, the fixed rows where it descends most steeply:
+those that violate (17), within a quota, and a few that nearly do. So a point that needs no step on
+its working set is optimal.
 """
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.dual import Dual
 from tubefit.problems.offsets import Offsets, best_offsets
-from tubefit.solvers.pivot_loops import MAX_VARIABLES, SLACKS
-from tubefit.solvers.run import Run
-from tubefit.support.jit import compiled, subroutine
+from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate
+from tubefit.support.jit import compiled
 
-_NEVER = -(2**31)
+_BYTES_PER_ENTRY = 16  # A round's block may take half of the memory budget.
+_FEWEST_ROWS = 4 * KINDS
+# Each kind's quota starts small, in case the support vectors stay few. It grows with them up to a
+# multiple of sqrt(N), where a round's block costs a small part of its product with all the rows.
+_FIRST_QUOTA, _ROOTS_OF_ROWS = 16, 1.5
+# Beside the rows that violate (17) come half as many again, and a few, that soon may.
+_PER_VIOLATION, _SPARE_ROWS, _SPARE_PER_FREE_ROW = 1.5, 6, 1 / 32
 
 
-@lru_cache
 def most_free_rows(memory: float) -> int:
-    """A working set that fits in the memory budget always has room for this many."""
-    return max(min(int((memory / 16) ** 0.5), MAX_VARIABLES - SLACKS), 16) // 2
+    """A working set that fits in the memory budget has room for this many, and as many others."""
+    return max(int((memory / _BYTES_PER_ENTRY) ** 0.5), _FEWEST_ROWS) // 2
 
 
 class WorkingSet:
     """`n_violating` counts the fixed rows, chosen or not, that violate (17) at these `offsets`.
 
-    `guide` stands in for the slope, where that is known to be a poor sign of the optimum's.
+    The offsets are the best for the primal, unless they are given. `guide` stands in for the slope
+    where that is known to be a poor sign of the optimum's.
     """
 
     def __init__(
-        self, run: Run, offsets: Offsets | None = None, guide: Floats | None = None
+        self,
+        dual: Dual,
+        u: Floats,
+        slope: Floats,
+        negligible: float,
+        memory: float,
+        offsets: Offsets | None = None,
+        guide: Floats | None = None,
     ) -> None:
-        dual, self.slope = run.problem.dual, run.slope()
-        guide = self.slope if guide is None else guide
+        self.slope, guide = slope, slope if guide is None else guide
         # The slope includes a squared loss's ridge, and what is left behaves as an absolute loss.
         self.offsets = offsets or best_offsets(
             replace(dual, squared=False) if dual.squared else dual, guide
         )
-        rows = np.empty(len(guide) + 1, np.intp)
-        state = guide, run.point.coef, dual.bound, *self.offsets
-        noise = max(run.settled / 100, 4 * EPS * run.spread)
-        limit = 2 * most_free_rows(run.memory)
-        count, self.n_support, self.n_free, self.n_violating = _choose(*state, noise, limit, rows)
-        self.rows = rows[:count]
+        self.free = dual.free_rows(u)
+        self.n_free, self.n_support = len(self.free), np.count_nonzero(u)
+        self._room = most_free_rows(memory)
+        # Where the free rows are too many to take them all, they compete with the others.
+        self._takes_all_free = self.n_free <= self._room
+        self._rates, self._movers = np.empty((KINDS, len(u))), np.empty((KINDS, len(u)), np.intp)
+        self._counts = np.zeros((2, KINDS), np.intp)
+        state = guide, u, dual.bound, *self.offsets, negligible, not self._takes_all_free
+        _list_moves(*state, self._rates, self._movers, self._counts)
+        self.n_violating = sum(self._counts[1].tolist())
 
-
-@subroutine
-def _ordered(value: float) -> int:
-    """32 bits that are ordered as `value` is, to six digits. Short integers vectorise best."""
-    size = int(np.float64(abs(value)).view(np.int64))
-    return (~size if value < 0 else size) >> 32
-
-
-@subroutine
-def _mark_largest(keys: NDArray[np.int32], quota: int, marked: NDArray[np.int32]) -> None:
-    """Mark about `quota` of the largest keys, by bisection."""
-    low, high, above, short = _NEVER, -_NEVER - 1, 0, np.int32  # numba widens whatever is not cast.
-    while high - low > 1 and 8 * above < 7 * quota:
-        middle, count = short((low + high) >> 1), short(0)
-        for i in range(len(keys)):
-            count = short(count + (keys[i] > middle))
-        if count <= quota:
-            high, above = int(middle), int(count)
-        else:
-            low = int(middle)
-    for i in range(len(keys)):
-        marked[i] |= keys[i] > short(high)
-    if 8 * above < 7 * quota:  # Ties.
-        for i in range(len(keys)):
-            if keys[i] == high and above < quota:
-                marked[i], above = 1, above + 1
+    @cached_property
+    def rows(self) -> Rows:
+        n = len(self.slope)
+        is_chosen = np.zeros(n, bool)
+        is_chosen[self.free] = self._takes_all_free
+        most = _FIRST_QUOTA + self.n_free / KINDS + min(self.n_support, _ROOTS_OF_ROWS * n**0.5)
+        spare = _SPARE_ROWS + _SPARE_PER_FREE_ROW * self.n_free
+        for kind, (count, violating) in enumerate(self._counts.T.tolist()):
+            quota = 2 * self._room // KINDS
+            if self._takes_all_free:
+                quota = int(min(_PER_VIOLATION * violating + spare, most, quota / 2))
+            movers = self._movers[kind, :count]
+            if count > quota:
+                movers = movers[self._rates[kind, :count].argpartition(-quota)[-quota:]]
+            is_chosen[movers] = True
+        return is_chosen.nonzero()[0]
 
 
 @compiled
-def _choose(
+def _list_moves(
     slope: Floats,
     u: Floats,
     bound: Floats,
     intercept: float,
     epsilon: float,
-    enough: float,
-    limit: int,
-    chosen: Rows,
-) -> tuple[int, int, int, int]:
-    """Fill `chosen` with up to `limit` rows. Returns their number, and `WorkingSet`'s counts."""
-    n, support, free, violating = len(u), 0, 0, 0
-    keys, marked = np.empty(n, np.int32), np.empty(n, np.int32)
-    for i in range(n):
-        marked[i] = 0
-        free += (u[i] != 0) & (abs(u[i]) < bound[i])
-        support += u[i] != 0
-    # Small quotas keep the first rounds cheap, in case the support vectors stay few.
-    most = min(16 + free // 4 + min(support, int(1.5 * n**0.5)), limit // 8)
-    spare, room = 6 + free // 32, limit
-    # Where the free rows are too many to take them all, they too compete in four kinds.
-    for kind in range(8):
-        if kind == 4 and free <= room:
-            break
-        way, grows, of_free = 1.0 - (kind & 2), kind % 2 == 0, kind >= 4
-        if support == free and not (grows or of_free):
-            continue  # No row is at its bound.
-        edge = way * intercept + (epsilon if grows else -epsilon)
-        count = eligible = 0
-        for i in range(n):
-            along, inside = way * u[i], abs(u[i]) < bound[i]
-            moves = (along >= 0) & inside if grows else along < 0
-            moves &= ((along != 0) & inside) == of_free
-            rate = way * slope[i] - edge
-            keys[i] = _ordered(rate) if moves else _NEVER
-            count += moves & (rate > enough)
-            eligible += moves
-        quota = min(room // 4 if of_free else min(count + count // 2 + spare, most), eligible)
-        _mark_largest(keys, quota, marked)
-        if not of_free:
-            violating, room = violating + count, room - quota
-    count = 0
-    for i in range(n):
-        chosen[count] = i
-        count += marked[i] | ((free <= room) & (u[i] != 0) & (abs(u[i]) < bound[i]))
-    return count, support, free, violating
+    negligible: float,
+    with_free_rows: bool,
+    rates: Floats,
+    movers: Rows,
+    counts: Rows,
+) -> None:
+    """For each kind of move: list the rows that can make it, with their rates. `counts` receives
+    how many there are, and how many of them are fixed and violate (17)."""
+    for i in range(len(u)):
+        is_fixed = u[i] == 0 or abs(u[i]) >= bound[i]
+        for way in (1.0, -1.0):
+            rate = descent_rate(way, u[i], slope[i] - intercept, bound[i], epsilon)
+            if rate > -np.inf and (is_fixed or with_free_rows):
+                kind = GROW_DOWN * (way < 0) + (way * u[i] < 0)
+                place = counts[0, kind]
+                rates[kind, place], movers[kind, place] = rate, i
+                counts[0, kind] = place + 1
+                counts[1, kind] += is_fixed and rate > negligible

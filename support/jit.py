@@ -1,21 +1,43 @@
-"""How inner loops are compiled."""
+"""How inner loops are compiled, and a few operations that only compiled code can use."""
 
+import hashlib
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba import types
+from numba.core import event
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Number = TypeVar("Number", int, float)
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_FINGERPRINTS: dict[str, str] = {}
+
+
+def _fingerprint(function: Callable[..., Any]) -> str:
+    """A digest of the function's file, this one, and the numbers and loops that it imports.
+
+    numba's cache notices changes only in a function's own file, but all of these are compiled in.
+    """
+    module = function.__module__
+    if module not in _FINGERPRINTS:
+        digest = hashlib.sha256(Path(__file__).read_bytes())
+        digest.update(Path(function.__code__.co_filename).read_bytes())
+        for value in function.__globals__.values():
+            imported = _FINGERPRINTS.get(getattr(value, "__module__", ""), "")
+            digest.update((repr(value) if isinstance(value, int | float) else imported).encode())
+        _FINGERPRINTS[module] = digest.hexdigest()[:8]
+    return _FINGERPRINTS[module]
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
-    options = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": fastmath,
-        "no_cfunc_wrapper": True,
-    }
+    function.__qualname__ += f"_{_fingerprint(function)}"  # It names the cache's files.
+    options = _OPTIONS | {"nogil": True, "fastmath": fastmath}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -39,13 +61,82 @@ def compiled_sums(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """For compiled code alone to call. It allocates nothing, and so compiles sooner."""
-    options = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+    _fingerprint(function)
+    options = _OPTIONS | {"fastmath": {"contract"}, "_nrt": False}
     return cast(Function, register_jitable(**options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `subroutine` with one or two callers, which is compiled only as part of them."""
+    _fingerprint(function)
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+class _CompilingNotice(event.Listener):  # type: ignore[misc]
+    """Tells a terminal, once, why the first call is slow."""
+
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__ in _FINGERPRINTS
+        if is_ours and not self.is_given and sys.stderr and sys.stderr.isatty():
+            self.is_given = True
+            print("tubefit: compiling for this machine, once; a few seconds...", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNotice())
+
+
+# numba's own max, min and view are each compiled anew for every type, which adds seconds in all.
+def _chooser(comparison: str) -> Any:
+    def choose(context: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            compare = builder.fcmp_ordered if isinstance(a, types.Float) else builder.icmp_signed
+            return builder.select(compare(comparison, *values), *values)
+
+        return a(a, a), emit
+
+    return intrinsic(choose)
+
+
+def _like(context: Any, model: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.cast(builder, values[1], value, model)
+
+    return model(model, value), emit
+
+
+def _to_bits(context: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], ir.IntType(value.bitwidth))
+
+    return types.Integer.from_bitwidth(value.bitwidth)(value), emit
+
+
+def _from_bits(context: Any, model: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        fitted = context.cast(builder, values[1], bits, types.Integer.from_bitwidth(model.bitwidth))
+        return builder.bitcast(fitted, values[0].type)
+
+    return model(model, bits), emit
 
 
 def _fused_multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), lambda context, builder, signature, values: builder.fma(*values)
 
 
+larger: Callable[[Number, Number], Number] = _chooser(">")
+"""max(a, b), in the type of a."""
+smaller: Callable[[Number, Number], Number] = _chooser("<")
+"""min(a, b), in the type of a."""
+like: Callable[[Any, float], Any] = intrinsic(_like)
+"""like(model, value) is `value` in the type of `model`. Otherwise numba widens to 64 bits."""
+to_bits: Callable[[float], int] = intrinsic(_to_bits)
+"""A float's bits, as an integer of the same width."""
+from_bits: Callable[[Any, int], Any] = intrinsic(_from_bits)
+"""from_bits(model, bits) is the float, of the type of `model`, that has these bits."""
 fused_multiply_add: Callable[[float, float, float], float] = intrinsic(_fused_multiply_add)
-"""a * b + c with one rounding, in compiled code."""
+"""a * b + c with one rounding."""

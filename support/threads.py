@@ -1,17 +1,30 @@
 """How the cores are used.
 
-NumPy and SciPy each bring a BLAS thread pool. On the small products and factorisations made here
-the two fight over the cores, and one busy core slows them many times over, so BLAS is kept on one
-thread. Long kernel passes use the threads instead, in pieces that give the same bits on any thread.
+NumPy and SciPy each bring a BLAS thread pool. On small products and factorisations the two fight
+over the cores, and one busy core slows them many times over. So BLAS is kept on one thread, and
+long jobs are cut into pieces that the granted threads take in turn. The cuts depend on the job
+alone, so any number of threads gives the same bits.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from threading import Lock
-from typing import Any
+from threading import Lock, local
+from typing import Any, TypeVar
 
 from threadpoolctl import OpenBLASController, ThreadpoolController
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+# Rough times in nanoseconds. Only their ratios matter, and no clock is ever read.
+MULTIPLY_ADD = 0.06  # Inside a matrix product.
+FETCH = 0.5  # One entry of a matrix too large for the processor's cache.
+_PIECE = 1e6  # Long enough to repay a thread's start, and short enough to share evenly.
+
+_this_thread = local()
 
 
 @cache
@@ -55,19 +68,39 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
-def in_pieces(work: Callable[[int, int], None], length: int, cost_per_row: int) -> None:
-    """Run compiled `work(begin, end)` over `length` rows, in pieces of whole tiles of 256.
+def pieces(length: int, nanoseconds_each: float, multiple: int = 256) -> list[slice]:
+    """Even slices of `length` items, each worth a thread and a whole `multiple` of items long."""
+    count = length * nanoseconds_each // _PIECE
+    if count < 2:
+        return [slice(0, length)]
+    step = -int(-length // (count * multiple)) * multiple
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
-    The pieces are short enough to hear Ctrl-C between. Whatever limits BLAS threads, such as
-    OMP_NUM_THREADS or joblib, limits these too.
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep all of this thread's work on it, as a parallel search must for each of its workers."""
+    before, _this_thread.is_alone = getattr(_this_thread, "is_alone", False), True
+    try:
+        with one_blas_thread:
+            yield
+    finally:
+        _this_thread.is_alone = before
+
+
+def in_parallel(
+    work: Callable[[Piece], Result], parts: Sequence[Piece], time: float = math.inf
+) -> list[Result]:
+    """`work` on each part, in order, which takes about `time` in all. It hears Ctrl-C between them.
+
+    It uses as many threads as BLAS was granted, so OMP_NUM_THREADS and joblib limit them.
     """
-    step = 256 * (1 + 2**15 // (cost_per_row + 1))
-    if length <= 2 * step:
-        work(0, length)
-        return
-    begins = range(0, length, step)
-    ends = [*begins[1:], length]
+    if len(parts) < 2 or time < 2 * _PIECE or getattr(_this_thread, "is_alone", False):
+        return list(map(work, parts))
     with one_blas_thread:
-        threads = min(one_blas_thread.granted, default=1)
-    with ThreadPoolExecutor(threads) as pool:
-        list(map(work, begins, ends) if threads == 1 else pool.map(work, begins, ends))
+        threads = min(*one_blas_thread.granted or [1], len(parts))
+        if threads == 1:
+            return list(map(work, parts))
+        alone = _this_thread, "is_alone", True
+        with ThreadPoolExecutor(threads, initializer=setattr, initargs=alone) as pool:
+            return list(pool.map(work, parts))

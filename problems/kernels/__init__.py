@@ -1,17 +1,17 @@
 """The kernels, and `Gram`: the one interface to the kernel matrix of the training rows."""
 
-from tubefit.problems.kernels.functions import (
-    ACTIVATIONS,
-    KERNELS,
-    FeatureKernel,
-    Gaussian,
-    Kernel,
-    Linear,
-    Polynomial,
-    Precomputed,
-    RandomFeatures,
-)
-from tubefit.problems.kernels.gram import Gram, gram_of
+import numpy as np
+
+from tubefit.problems.kernels.base import Kernel, KernelFunction, Precomputed, as_kernel
+from tubefit.problems.kernels.feature_gram import FeatureGram, SparseFeatureGram
+from tubefit.problems.kernels.features import ACTIVATIONS, FeatureKernel, Linear, RandomFeatures
+from tubefit.problems.kernels.given_gram import GivenGram
+from tubefit.problems.kernels.gram import Gram, gather
+from tubefit.problems.kernels.inputs import Inputs, as_inputs, dense
+from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel, Polynomial
+from tubefit.problems.kernels.pairwise_gram import PairwiseGram
+from tubefit.support.memory import require_memory
+from tubefit.support.threads import one_blas_thread
 
 __all__ = [
     "ACTIVATIONS",
@@ -19,10 +19,34 @@ __all__ = [
     "FeatureKernel",
     "Gaussian",
     "Gram",
+    "Inputs",
     "Kernel",
+    "KernelFunction",
     "Linear",
     "Polynomial",
     "Precomputed",
     "RandomFeatures",
+    "as_inputs",
+    "as_kernel",
+    "dense",
+    "gather",
     "gram_of",
 ]
+
+KERNELS: dict[str, type[Kernel]] = {
+    kernel.name: kernel for kernel in (RandomFeatures, Gaussian, Linear, Polynomial, Precomputed)
+}
+
+
+def gram_of(kernel: Kernel, X: Inputs) -> Gram:
+    """The form of K that suits a bound `kernel`. It takes over X, which `as_inputs` has checked."""
+    if isinstance(kernel, PairwiseKernel):
+        return PairwiseGram(kernel, X)
+    with one_blas_thread:
+        if isinstance(kernel, FeatureKernel):
+            H = kernel.features(X)
+            return FeatureGram(kernel, X, H) if isinstance(H, np.ndarray) else SparseFeatureGram(H)
+        if isinstance(kernel, Precomputed):
+            return GivenGram.checked(kernel, X, np.require(dense(X), requirements="CW"))
+        require_memory(16 * X.shape[0] ** 2, f"the kernel matrix of {X.shape[0]:,} rows")
+        return GivenGram.checked(kernel, X, kernel.matrix(X, X))

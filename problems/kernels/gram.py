@@ -1,44 +1,74 @@
-"""The kernel matrix of the training rows, as an operator that need not be stored."""
+"""`Gram`: the one interface to the kernel matrix K of the training rows, and its stored forms.
+
+The other forms compute K from the data: entry by entry in pairwise_gram.py, and through explicit
+features in feature_gram.py. A caller asks questions, and need never know which form it has.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from copy import copy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks
 from tubefit.problems.kernels import loops
-from tubefit.problems.kernels.functions import FeatureKernel, Gaussian, Kernel, Precomputed
+from tubefit.problems.kernels.base import Kernel
+from tubefit.problems.kernels.inputs import Inputs, read_only
+from tubefit.support.linear_algebra import product
 from tubefit.support.memory import require_memory
-from tubefit.support.threads import one_blas_thread
+from tubefit.support.threads import FETCH, in_parallel, pieces
 
-MAX_PAIRWISE_ROWS = 250_000
-SMALL_MATRIX_ROWS = 1100  # Their whole K stays in the processor's cache.
+SLOW_ENTRY = 3.0  # Nanoseconds.
 
-Index = Rows | slice
-RowsOf = Callable[[Index], Floats]
+Measure = tuple[Floats, Floats]
+"""A carefully summed vector, and an estimate of each entry's rounding error."""
+
+
+class Multiplier(NamedTuple):
+    """`apply(vectors)` is vectors @ K_FF for some rows F, and takes about `time` nanoseconds."""
+
+    apply: Callable[[Floats], Floats]
+    time: float
 
 
 class Gram(ABC):
-    """K for the rows of X. `norms` is the square root of its diagonal."""
+    """K for the rows of X. `norms` are the roots of its diagonal, and `largest` its maximum."""
 
-    features: Floats | None = None
+    features: Inputs | None = None
     """H, with K = H H', if the kernel has explicit features."""
+    entry_time: float = FETCH
+    """About how many nanoseconds an entry of a `block` takes."""
+    is_stored = False
+    """Whether K is held whole, so that `entries` costs nothing."""
+    added_diagonal = check_seconds = 0.0
+    """For a matrix that the user supplied: what made it semidefinite, and the check's time."""
 
-    def __init__(self, kernel: Kernel, X: Floats, diagonal: Floats) -> None:
-        self.kernel, self.X = kernel, X
-        self.norms = np.sqrt(diagonal)
-        self.largest = float(diagonal.max())
-        self.rounding = kernel.rounding(X)
-        self._extended: Floats | None = None
+    def __init__(self, kernel: Kernel, X: Inputs, diagonal: Floats, rounding: float) -> None:
+        self.kernel, self.X, self.rounding = kernel, read_only(X), rounding
+        self.norms, self.largest = read_only(np.sqrt(diagonal)), float(diagonal.max())
         if not self.largest <= LARGEST:
             raise ValueError(f"the kernel overflows: K(x, x) reaches {self.largest:g}; scale X")
 
     def __len__(self) -> int:
         return len(self.norms)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether entries are worth keeping, even in memory that must first be touched."""
+        return self.entry_time > SLOW_ENTRY
+
+    @property
+    def note(self) -> str | None:
+        """Which matrix the certificates are for, if it is not quite the one that was given."""
+        if not self.added_diagonal:
+            return None
+        return (
+            "The kernel matrix is indefinite by no more than its few digits explain, so this is "
+            f"for its symmetric part with {self.added_diagonal:.1e} added to the diagonal."
+        )
 
     @abstractmethod
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
@@ -49,204 +79,180 @@ class Gram(ABC):
         """K[:, rows] @ coef, as fast as possible."""
 
     @abstractmethod
+    def measure(self, coef: Floats) -> Measure:
+        """K @ coef for a certificate: summed with care, and resting on the data alone."""
+
+    @abstractmethod
     def subset(self, rows: Rows) -> Gram:
         """The Gram matrix of these rows alone."""
 
-    @abstractmethod
-    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
-        """K @ coef summed with care, in long doubles if `extended`, and its rounding error."""
-
-    def rough(self) -> Gram:
-        """K in single precision, where that is quicker; else this same K."""
-        return self
+    def rows(self, rows: Rows, out: Floats | None = None) -> Floats:
+        """K[rows]"""
+        return self.block(rows, np.arange(len(self)), out)
 
     def matrix(self) -> Floats:
-        """The whole of K."""
+        """The whole of K, in a new array."""
         require_memory(8 * len(self) ** 2, f"the kernel matrix of {len(self):,} rows")
+        return self._whole()
+
+    def entries(self, dtype: type[np.floating]) -> Floats:
+        """The whole of K in doubles or in singles, which the caller must not change."""
+        return self.matrix().astype(dtype, copy=False)
+
+    def _whole(self) -> Floats:
         everything = np.arange(len(self))
         return self.block(everything, everything)
 
-    def _kept(self, rows_of: RowsOf, width: int) -> RowsOf:
-        """`rows_of`, remembered if its matrix is small: long doubles are slow to compute."""
-        if len(self) * width > 2**19:
-            return rows_of
-        if self._extended is None:
-            self._extended = rows_of(slice(None))
-        return self._extended.__getitem__
+    def output_weights(self, coef: Floats) -> Measure:
+        """w = H' coef"""
+        raise TypeError(f"a {self.kernel.name} kernel has no explicit features, and so no w")
 
-    def _careful_sum(
-        self, rows_of: RowsOf, coef: Floats, width: int, extended: bool
-    ) -> tuple[Floats, Floats]:
-        """coef @ rows_of(all rows), and an estimate of its error that treats errors as random."""
-        support = np.flatnonzero(coef)
-        sums = np.zeros((3, width), np.longdouble if extended else np.float64)
-        for block in blocks(len(support), width):
-            rows, weights = rows_of(support[block]), coef[support[block]]
-            if extended:
-                squares = np.square(weights) @ np.square(rows, dtype=np.float64)
-                terms = np.multiply(rows, weights[:, None], dtype=np.longdouble)
-                # Rounded to one coarse grid, the terms' leading parts add up exactly.
-                grid = np.ldexp(4.0, np.frexp(np.sqrt(len(rows) * squares))[1])
-                leading = (terms + grid) - grid
-                sums[0] += leading.sum(axis=0) + (terms - leading).sum(axis=0)
-                sums[2] += squares + np.square(sums[0])
-            else:
-                loops.add_rows_carefully(rows, weights, sums)
-        error = np.finfo(sums.dtype).eps * (2 * self.rounding * np.sqrt(sums[2]) + np.abs(sums[0]))
-        return sums[0], error.astype(np.float64)
-
-
-class PairwiseGram(Gram):
-    """Entries are computed from X when they are needed."""
-
-    def __init__(self, kernel: Kernel, X: Floats) -> None:
-        if len(X) > MAX_PAIRWISE_ROWS:
-            raise ValueError(
-                f"a {kernel.name} kernel takes at most {MAX_PAIRWISE_ROWS:,} rows, got {len(X):,}: "
-                f"each pass would need {len(X) ** 2:.0e} entries; use an ELM or linear kernel"
-            )
-        super().__init__(kernel, X, kernel.diagonal(X))
-
-    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
-        left = self.X.take(rows, axis=0)
-        return self.kernel.matrix(left, left if columns is rows else self.X.take(columns, 0), out)
-
-    def dot(self, rows: Rows, coef: Floats) -> Floats:
-        return self.kernel.expand(self.X.take(rows, axis=0), coef, self.X)
-
-    def subset(self, rows: Rows) -> Gram:
-        return PairwiseGram(self.kernel, self.X[rows])
-
-    def rough(self) -> Gram:
-        if not isinstance(self.kernel, Gaussian):
-            return self
-        # Centred and scaled, the points keep their digits and stay in range.
-        points = (self.X - self.X[0]) * float(self.kernel.gamma) ** 0.5
-        return PairwiseGram(Gaussian(1.0), points.clip(-1e15, 1e15).astype(np.float32))
-
-    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
-        X = self.X.astype(np.longdouble) if extended else self.X
-
-        def rows_of(rows: Index) -> Floats:
-            return self.kernel.matrix(X[rows], X)
-
-        entries = self._kept(rows_of, len(X)) if extended else rows_of
-        return self._careful_sum(entries, coef, len(X), extended)
-
-
-class FeatureGram(Gram):
-    """K = H H' is applied through H, so that work grows linearly with the rows."""
-
-    kernel: FeatureKernel
-
-    def __init__(self, kernel: FeatureKernel, X: Floats, H: Floats | None = None) -> None:
-        self.features = self.H = kernel.features(X) if H is None else H
-        super().__init__(kernel, X, np.vecdot(self.H, self.H))
-
-    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
-        left = self.H.take(rows, axis=0)
-        if columns is rows:
-            return np.matmul(left, left.T, out=out)
-        if 2 * len(columns) > len(self) and out is None:  # Cheaper than copying most of H.
-            return (left @ self.H.T).take(columns, axis=1)
-        return np.matmul(left, self.H.take(columns, axis=0).T, out=out)
-
-    def dot(self, rows: Rows, coef: Floats) -> Floats:
-        w = np.zeros(self.H.shape[1])
-        loops.add_rows(self.H, rows, coef, w)
-        return self.H @ w
-
-    def subset(self, rows: Rows) -> Gram:
-        return FeatureGram(self.kernel, self.X[rows], self.H[rows])
-
-    def output_weights(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
-        """w = H' coef, and its rounding error."""
-        width = self.H.shape[1]
-        return self._careful_sum(self._features(extended), coef, width, extended)
-
-    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
-        w, w_error = self.output_weights(coef, extended)
-        fitted, error = np.empty(len(self), w.dtype), np.empty(len(self))
-        rows_of = self._features(extended)
-        for block in blocks(*self.H.shape):
-            fitted[block] = rows_of(block) @ w
-            error[block] = np.sqrt(np.square(self.H[block]) @ np.square(w_error))
-        # The sums over features have no compensation, and equal features round alike.
-        summing = float(np.finfo(w.dtype).eps * np.linalg.norm(w)) * (1 + len(w) ** 0.5 / 2)
-        return fitted, error + summing * self.norms
-
-    def _features(self, extended: bool) -> RowsOf:
-        if not extended:
-            return self.H.__getitem__
-        return self._kept(
-            lambda rows: self.kernel.features(self.X[rows].astype(np.longdouble)), self.H.shape[1]
+    def multiplier(self, rows: Rows, memory: float) -> Multiplier:
+        """The quickest way to multiply by K[rows][:, rows] many times, in this much memory."""
+        size = len(rows) ** 2
+        if 8 * size <= memory:
+            K = self.block(rows, rows)
+            return Multiplier(lambda vectors: product(K, vectors.T).T, 2 * size * FETCH)
+        parts = [rows[part] for part in blocks(len(rows), len(rows))]
+        return Multiplier(
+            lambda vectors: np.hstack([vectors @ self.block(rows, part) for part in parts]),
+            size * (self.entry_time + FETCH),
         )
 
+    def stored(self) -> Gram:
+        """The same K, with every entry kept."""
+        return self if self.is_stored else StoredGram(self.matrix(), self)
 
-class StoredGram(Gram):
-    """X is K."""
+    def cached(self, memory: float) -> Gram:
+        """The same K, keeping the rows that get used if they are slow to compute."""
+        return self
 
-    def __init__(self, K: Floats) -> None:
-        super().__init__(Precomputed(), K, Precomputed().diagonal(K))
+    def in_singles(self) -> Gram:
+        """K in single precision, where that is quicker; else this same K."""
+        return self
+
+    def confirms(self, K: Floats) -> bool:
+        """Whether K is this matrix, by a test on the data that is quicker than computing it."""
+        return False
+
+
+class KeptGram(Gram):
+    """Keeps entries of `source`, to which everything that must rest on the data goes back."""
+
+    def __init__(self, source: Gram) -> None:
+        self.source, self.kernel, self.X = source, source.kernel, source.X
+        self.norms, self.largest, self.rounding = source.norms, source.largest, source.rounding
+
+    def measure(self, coef: Floats) -> Measure:
+        return self.source.measure(coef)
+
+    def subset(self, rows: Rows) -> Gram:
+        return self.source.subset(rows)
+
+
+class ArrayGram(Gram):
+    """K held whole in an array."""
+
+    is_stored = True
+    _K: Floats
 
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
-        entries = np.empty((len(rows), len(columns))) if out is None else out
-        loops.gather(self.X, rows, columns, entries)
-        return entries
+        return gather(self._K, rows, columns, out)
 
-    def rough(self) -> Gram:
-        return self._in_singles if len(self) <= SMALL_MATRIX_ROWS else self
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        return add_rows(self._K, rows, coef)
+
+    def measure(self, coef: Floats) -> Measure:
+        return add_rows_carefully(self._K, coef, self.rounding)
+
+    def entries(self, dtype: type[np.floating]) -> Floats:
+        return self._K if dtype is np.float64 else self._singles
 
     @cached_property
-    def _in_singles(self) -> Gram:
-        rough = copy(self)
-        rough.X = self.X.astype(np.float32)
-        return rough
+    def _singles(self) -> Floats:
+        return self._K.astype(np.float32)
 
-    def dot(self, rows: Rows, coef: Floats) -> Floats:
-        product = np.zeros(len(self))
-        loops.add_rows(self.X, rows, coef, product)
-        return product
+
+class StoredGram(KeptGram, ArrayGram):
+    """All the entries of `source`, computed once."""
+
+    def __init__(self, K: Floats, source: Gram) -> None:
+        super().__init__(source)
+        self._K = K
 
     def subset(self, rows: Rows) -> Gram:
-        return StoredGram(self.block(rows, rows))
+        return StoredGram(self.block(rows, rows), self.source.subset(rows))
 
-    def measure(self, coef: Floats, extended: bool = False) -> tuple[Floats, Floats]:
-        return self._careful_sum(self.X.__getitem__, coef, len(self), extended)
-
-
-def gram_of(kernel: Kernel, X: Floats) -> Gram:
-    """The Gram operator that suits `kernel`."""
-    if not isinstance(kernel, Precomputed | FeatureKernel):
-        return PairwiseGram(kernel, X)
-    with one_blas_thread:
-        if isinstance(kernel, FeatureKernel):
-            return FeatureGram(kernel, X)
-        return StoredGram(_valid_kernel_matrix(X))
+    def measure(self, coef: Floats) -> Measure:
+        """Kept entries are used only if the data confirms every one of them, each time."""
+        if self.source.confirms(self._K):
+            return ArrayGram.measure(self, coef)
+        return self.source.measure(coef)
 
 
-def _valid_kernel_matrix(K: Floats) -> Floats:
-    """K made exactly symmetric, if it is symmetric and semidefinite up to rounding."""
-    from scipy import linalg
+class CachedGram(KeptGram):
+    """The rows of `source` that have been used, within `memory`. A full cache starts again."""
 
-    if K.shape[0] != K.shape[1]:
-        raise ValueError(f"a precomputed kernel must be square, but X has shape {K.shape}")
-    require_memory(3 * K.nbytes, f"checking a precomputed kernel of {len(K):,} rows")
-    allowance = 32 * EPS * len(K) * max(K.max(), -K.min())
-    work = K - K.T
-    i, j = np.unravel_index(work.argmax(), K.shape)
-    if work[i, j] > allowance:
-        raise ValueError(
-            f"the precomputed kernel is not symmetric: its asymmetry is {work[i, j]:.3g}, "
-            f"between X[{i}, {j}] = {K[i, j]:.9g} and X[{j}, {i}] = {K[j, i]:.9g}"
-        )
-    K = (K + K.T) / 2
-    work[:] = K
-    work.flat[:: len(K) + 1] += allowance
-    if allowance and linalg.lapack.dpotrf(work.T, lower=True, overwrite_a=True)[1]:
-        lowest = linalg.eigvalsh(K, subset_by_index=(0, 0))[0]
-        raise ValueError(
-            f"the precomputed kernel is indefinite: it has the negative eigenvalue {lowest:.6g}, "
-            f"where rounding in double precision explains at most {allowance:.1g}"
-        )
-    return K
+    def __init__(self, source: Gram, memory: float) -> None:
+        super().__init__(source)
+        n = len(source)
+        self._rows: Floats = np.empty((min(int(memory / 8 / n), n), n))  # Untouched pages are free.
+        self._slots: Rows = np.full(n, -1)
+        self._used = 0
+
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
+        if not self._bring(rows):
+            return self.source.block(rows, columns, out)
+        return gather(self._rows, self._slots[rows], columns, out)
+
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        if not self._bring(rows):
+            return self.source.dot(rows, coef)
+        return add_rows(self._rows, self._slots[rows], coef)
+
+    def _bring(self, rows: Rows) -> bool:
+        """Whether all of `rows` could be brought into the cache."""
+        absent = rows[self._slots[rows] < 0]
+        if self._used + len(absent) > len(self._rows):
+            if len(rows) > len(self._rows):
+                return False
+            self._slots[:], self._used, absent = -1, 0, rows
+        if len(absent):
+            start, self._used = self._used, self._used + len(absent)
+            self.source.rows(absent, self._rows[start : self._used])
+            self._slots[absent] = np.arange(start, self._used)
+        return True
+
+
+def gather(matrix: Floats, rows: Rows, columns: Rows, out: Floats | None) -> Floats:
+    """matrix[rows][:, columns]"""
+    block = np.empty((len(rows), len(columns))) if out is None else out
+    in_parallel(
+        lambda part: loops.gather(matrix, rows[part], columns, block[part]),
+        pieces(len(rows), len(columns) * FETCH),
+    )
+    return block
+
+
+def add_rows(matrix: Floats, rows: Rows, coef: Floats) -> Floats:
+    """coef @ matrix[rows]"""
+
+    def add(part: slice) -> Floats:
+        total = np.zeros(matrix.shape[1])
+        loops.add_rows(matrix, rows[part], coef[part], total)
+        return total
+
+    first, *others = in_parallel(add, pieces(len(rows), matrix.shape[1] * FETCH))
+    return sum(others, first)
+
+
+def add_rows_carefully(matrix: Floats, coef: Floats, rounding: float) -> Measure:
+    """coef @ matrix, whose entries are each wrong by about `rounding` ulps."""
+    support, sums = np.flatnonzero(coef), np.zeros((3, matrix.shape[1]))
+    loops.add_rows_carefully(matrix, support, coef[support], sums)
+    return sums[0], sum_error(sums[0], sums[2], rounding)
+
+
+def sum_error(total: Floats, squares: Floats, rounding: float) -> Floats:
+    """Of a compensated sum, given the sum of its terms' squares. Errors are treated as random."""
+    return np.asarray(EPS * (2 * rounding * np.sqrt(squares) + abs(total)))

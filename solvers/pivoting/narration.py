@@ -1,9 +1,9 @@
-"""A pivot in words, for traces and lessons."""
+"""A pivot in words, for traces."""
 
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.solvers.pivot_loops import (
+from tubefit.solvers.pivoting.steps import (
     BASIC,
     BUDGET,
     GRADIENT,
@@ -17,17 +17,18 @@ from tubefit.solvers.pivot_loops import (
 
 
 def narrate(
-    rows: Rows, mover: int, before: Floats, after: Floats, epsilon: float
+    rows: Rows, mover: int, before: Floats, after: Floats, fixed_epsilon: float
 ) -> tuple[str, list[int], list[int]]:
     """The reason for the step between two states, the rows it freed and the rows it fixed."""
     row, value = int(rows[mover]), before[VALUE, mover]
+    epsilon = fixed_epsilon + before[GRADIENT, BUDGET]
     is_freed = mover >= SLACKS and value in (0, before[LOW, mover], before[HIGH, mover])
     if mover == BUDGET:
         start = "The budget's multiplier, epsilon, is negative: spend less than the budget."
     elif is_freed:
         turned = before[SIGN, mover] != after[SIGN, mover]
         violation = abs(before[GRADIENT, mover]) - 2 * epsilon * turned
-        state = "is at its bound yet short of" if value else "has no weight yet lies beyond"
+        state = "is at its bound yet short of" if value else "has u = 0 yet lies beyond"
         start = f"Row {row} {state} the tube's edge by {violation:.3g}, against (17): free it."
     else:
         start = f"Row {row} is free, but not yet on the tube's edge."

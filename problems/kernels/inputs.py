@@ -1,0 +1,72 @@
+"""X, dense or sparse, and the few operations that differ between the two."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from tubefit.problems.arrays import LARGEST, Floats, Rows, as_array
+from tubefit.support.memory import require_memory
+
+Inputs: TypeAlias = Floats | sparse.csr_array
+Index: TypeAlias = Rows | slice
+
+
+def as_inputs(name: str, X: Any) -> Inputs:
+    """A finite, non-empty copy of X in doubles. A sparse X becomes a `csr_array`."""
+    if not sparse.issparse(X):
+        return as_array(name, X, ndim=2)
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
+        return as_array(name, X, ndim=2)  # It words the refusal.
+    rows = sparse.csr_array(X, dtype=np.float64, copy=True)
+    rows.check_format()  # The compiled loops do not check their indices.
+    rows.sum_duplicates()
+    for place in np.flatnonzero(~(abs(rows.data) <= LARGEST))[:1]:
+        value, row = rows.data[place], rows.indptr.searchsorted(place, "right") - 1
+        kind = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+        raise ValueError(
+            f"{name} contains {kind} at {name}[{row}, {rows.indices[place]}]; "
+            f"values must be finite, on a scale of at most {LARGEST:g}"
+        )
+    return rows
+
+
+def dense(X: Inputs) -> Floats:
+    """X as an array, if that fits in memory."""
+    if isinstance(X, np.ndarray):
+        return X
+    require_memory(8 * X.shape[0] * X.shape[1], "a dense copy of the sparse X")
+    array: Floats = X.toarray()
+    return array
+
+
+def take(X: Any, rows: Index) -> Any:
+    """X[rows]. For an array, `take` is several times as quick."""
+    return X.take(rows, axis=0) if type(X) is type(rows) is np.ndarray else X[rows]
+
+
+def squared_norms(X: Inputs) -> Floats:
+    """|x|^2 for each row."""
+    squares: Floats = np.vecdot(X, X) if isinstance(X, np.ndarray) else X.power(2).sum(axis=1)
+    return squares
+
+
+def variance(X: Inputs, weights: Floats) -> float:
+    """Of all the entries of X together, with each row counted by its weight."""
+    share = weights / (weights.sum() * X.shape[1])
+    if isinstance(X, np.ndarray):
+        centred = X - X[weights.argmax(), 0]  # So that a constant X gives exactly 0.
+        centred -= np.einsum("i,ij", share, centred).sum()
+        return float(np.einsum("i,i", share, np.vecdot(centred, centred)))
+    counts = np.diff(X.indptr)
+    shares = np.append(np.repeat(share, counts), (share * (X.shape[1] - counts)).sum())
+    return variance(np.append(X.data, 0.0)[:, None], shares)
+
+
+def read_only(X: Any) -> Any:
+    """A view of X that refuses writes. Compiled loops are given X itself, and so compile once."""
+    if not isinstance(X, np.ndarray):
+        return sparse.csr_array(tuple(map(read_only, (X.data, X.indices, X.indptr))), X.shape)
+    view = X.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,130 @@
+"""K for a pairwise kernel. Entries are computed from X when they are needed."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tubefit.problems.arrays import EPS, Floats, Rows, blocks
+from tubefit.problems.kernels import loops
+from tubefit.problems.kernels.gram import CachedGram, Gram, Measure, sum_error
+from tubefit.problems.kernels.inputs import Inputs, take
+from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel
+from tubefit.problems.kernels.points import Points
+from tubefit.support.threads import in_parallel, pieces
+
+MAX_PAIRWISE_ROWS = 250_000
+_SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
+_ENTRIES_PER_LOG = 16  # Their product underflows only if they average under 1e-19.
+
+
+class PairwiseGram(Gram):
+    kernel: PairwiseKernel
+
+    def __init__(self, kernel: PairwiseKernel, X: Inputs, points: Any = None) -> None:
+        if (n := X.shape[0]) > MAX_PAIRWISE_ROWS:
+            raise ValueError(
+                f"a {kernel.name} kernel takes at most {MAX_PAIRWISE_ROWS:,} rows, got {n:,}: "
+                f"each pass would need {n**2:.0e} entries; use an ELM or linear kernel"
+            )
+        super().__init__(kernel, X, kernel.diagonal(X), kernel.rounding(X))
+        self._points = kernel.prepare(X) if points is None else points
+        self.entry_time = kernel.entry_time(self._points)
+
+    def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
+        left = take(self._points, rows)
+        if columns is rows:
+            return self._symmetric(left, out)
+        return self.kernel.block(left, take(self._points, columns), out)
+
+    def rows(self, rows: Rows, out: Floats | None = None) -> Floats:
+        return self.kernel.block(take(self._points, rows), self._points, out)
+
+    def dot(self, rows: Rows, coef: Floats) -> Floats:
+        centres, parts = take(self._points, rows), pieces(len(self), len(rows) * self.entry_time)
+        if len(parts) == 1:
+            return self.kernel.sums(centres, coef, self._points)
+        return np.concatenate(
+            in_parallel(lambda part: self.kernel.sums(centres, coef, self._points[part]), parts)
+        )
+
+    def measure(self, coef: Floats) -> Measure:
+        support = np.flatnonzero(coef)
+        groups = [support[part] for part in blocks(len(support), loops.TILE)]
+        terms = [(take(self._points, rows), np.arange(len(rows)), coef[rows]) for rows in groups]
+
+        def add(columns: slice) -> Floats:
+            points = self._points[columns]
+            sums = np.zeros((3, len(points)))
+            for centres, order, weights in terms:
+                loops.add_rows_carefully(self.kernel.entries(centres, points), order, weights, sums)
+            return sums
+
+        parts = pieces(len(self), len(support) * self.entry_time)
+        total, _, squares = np.concatenate(in_parallel(add, parts), axis=1)
+        return total, sum_error(total, squares, self.rounding)
+
+    def subset(self, rows: Rows) -> Gram:
+        return PairwiseGram(self.kernel, self.X[rows])
+
+    def cached(self, memory: float) -> Gram:
+        return CachedGram(self, memory) if self.is_slow else self
+
+    def in_singles(self) -> Gram:
+        return self if isinstance(self._points, Points) else self._in_singles
+
+    @cached_property
+    def _in_singles(self) -> Gram:
+        # Centred and scaled, the points keep their digits and stay in range.
+        points = (self._points - self._points[0]) * float(self.kernel.gamma) ** 0.5
+        singles = points.clip(-_SINGLE_RANGE, _SINGLE_RANGE).astype(np.float32)
+        return PairwiseGram(Gaussian(1.0), self.X, singles)
+
+    def confirms(self, K: Floats) -> bool:
+        """Freivalds' test, on log K = -gamma |x_i - x_j|^2, whose product with a vector is quick.
+
+        A wrong entry moves its row's product. Neighbouring columns share their random weight, and
+        so one logarithm.
+        """
+        if not (isinstance(self.kernel, Gaussian) and self.is_slow):
+            return False
+        starts, points = np.arange(0, len(K), _ENTRIES_PER_LOG), self.kernel.prepare(self.X)
+        if not isinstance(points, Points):
+            return False
+        weights = np.random.default_rng(0).choice([-1.0, 1.0], len(starts))
+        v, squares = weights.repeat(_ENTRIES_PER_LOG)[: len(K)], points.squares
+
+        def logarithms(rows: slice) -> Floats:
+            with np.errstate(all="ignore"):
+                return np.log(np.multiply.reduceat(K[rows], starts, axis=1)) @ weights
+
+        found = np.concatenate(in_parallel(logarithms, pieces(len(K), len(K))))
+        distances = squares * v.sum() + squares @ v - 2 * points.apply_products(v)
+        gamma = float(self.kernel.gamma)
+        sizes = 1 + gamma * (squares + np.sqrt(np.mean(squares**2)))
+        allowed = EPS * self.rounding * sizes * np.sqrt(len(K) * _ENTRIES_PER_LOG)
+        return bool((abs(found + gamma * distances) <= allowed).all())
+
+    def _whole(self) -> Floats:
+        return self._symmetric(self._points, None)
+
+    def _symmetric(self, points: Any, out: Floats | None) -> Floats:
+        """K(points, points): tiles on one side of the diagonal, and their mirror images."""
+        n, side = len(points), loops.TILE
+        if n <= side:
+            return self.kernel.entries(points, points, out)
+        K = np.empty((n, n), points.dtype) if out is None else out
+        cuts = [slice(start, start + side) for start in range(0, n, side)]
+        parts = [points[cut] for cut in cuts]
+
+        def fill(j: int) -> None:
+            for i in range(j, len(cuts)):
+                tile = self.kernel.entries(parts[i], parts[j])
+                K[cuts[i], cuts[j]] = tile
+                if i != j:
+                    K[cuts[j], cuts[i]] = tile.T
+
+        in_parallel(fill, range(len(cuts)), time=n * n * self.entry_time / 2)
+        return K

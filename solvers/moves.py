@@ -1,0 +1,39 @@
+"""The ways in which one row can move, for compiled code.
+
+A row moves up or down, and that either grows |u_i| or shrinks it: four kinds of move.
+"""
+
+import math
+from typing import Any
+
+from tubefit.support.jit import like, subroutine, to_bits
+
+GROW_UP, SHRINK_UP, GROW_DOWN, SHRINK_DOWN = range(4)
+KINDS = 4
+
+
+@subroutine
+def descent_rate(way: float, coef: float, residual: float, bound: float, epsilon: float) -> float:
+    """How fast the dual falls as a row moves up (way = 1) or down (-1); -inf at that bound.
+
+    `residual` is its slope less the intercept. Condition (17) says that neither rate is positive.
+    """
+    if way * coef < 0:
+        return way * residual + epsilon
+    return way * residual - epsilon if way * coef < bound else -math.inf
+
+
+@subroutine
+def ranked(value: Any, index: int, index_bits: int) -> Any:
+    """An integer as wide as `value` and ordered as it is, with `index` in its lowest bits.
+
+    The greatest of these tells where the greatest value is, and unlike a search it vectorises.
+    """
+    bits = to_bits(value)
+    ordered = like(bits, ~to_bits(-value)) if bits < like(bits, 0) else bits
+    return like(bits, like(bits, ordered & like(bits, ~index_bits)) | like(bits, index))
+
+
+def index_bits(count: int) -> int:
+    """A mask of the bits that `ranked` needs for this many indices."""
+    return (1 << count.bit_length()) - 1

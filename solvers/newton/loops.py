@@ -1,0 +1,68 @@
+"""The compiled parts of a Newton step.
+
+A row's status is 0 (u = 0), +-FREE (with that sign) or +-AT_BOUND. With no tube, nothing happens at
+u = 0: then `signed` is false and every free row has the status FREE.
+
+A row's *pull* is its residual plus the proximal term's pull towards the centre. Its *response* is
+the u that minimises stiffness u^2 / 2 - pull u + epsilon |u| within its bound.
+"""
+
+import math
+
+from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.solvers.moves import descent_rate
+from tubefit.support.jit import compiled, compiled_sums, larger, smaller
+
+FREE, AT_BOUND = 1, 2
+_ROUNDING = 4 * EPS  # Of the terms of a residual.
+
+
+@compiled
+def update_status(
+    u: Floats,
+    fitted: Floats,
+    target: Floats,
+    stiffness: Floats,
+    bound: Floats,
+    intercept: float,
+    epsilon: float,
+    signed: bool,
+    status: Rows,
+) -> int:
+    """Fix the free rows that overshot, and free the fixed rows that violate (17); count them."""
+    changes = 0
+    for i in range(len(u)):
+        new = old = status[i]
+        if abs(old) != FREE:
+            residual = target[i] - fitted[i] - intercept - stiffness[i] * u[i]
+            way = math.copysign(1.0, -u[i] if old else residual)
+            rounding = _ROUNDING * (abs(target[i]) + abs(fitted[i]))
+            if descent_rate(way, u[i], residual, bound[i], epsilon) > rounding:
+                new = FREE if not signed or (old if old else residual) > 0 else -FREE
+        elif signed and old * u[i] < 0:  # Far enough past zero, it has reached the other edge.
+            new = -old if stiffness[i] * abs(u[i]) > 2 * epsilon else 0
+        elif abs(u[i]) > bound[i]:
+            new = AT_BOUND if u[i] > 0 else -AT_BOUND
+        changes += new != old
+        status[i] = new
+    return changes
+
+
+@compiled_sums
+def responses(
+    pull: Floats,
+    rise: Floats,
+    step: float,
+    epsilon: float,
+    stiffness: Floats,
+    bound: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    """Each row's response to pull - step * rise. Returns rise . response and |response|_1."""
+    along = total_size = 0.0
+    for i in range(len(pull)):
+        moved = pull[i] - step * rise[i]
+        size = smaller(larger(abs(moved) - epsilon, 0.0) / stiffness[i], bound[i])
+        out[i] = response = size if moved > 0 else -size
+        along, total_size = along + rise[i] * response, total_size + size
+    return along, total_size

@@ -1,0 +1,81 @@
+"""Rounds of pivots, each solving one working set, until no row violates (17)."""
+
+import itertools
+import math
+
+import numpy as np
+
+from tubefit.solvers.pivoting.tableau import Tableau
+from tubefit.solvers.run import Outcome, Run
+from tubefit.solvers.storing import CACHE_ROWS
+from tubefit.solvers.working_set import WorkingSet, most_free_rows
+from tubefit.support.threads import MULTIPLY_ADD
+
+# Under squared loss every support vector is free, and beyond this many one factorisation beats
+# bringing them into a tableau one by one.
+_SMALL_SQUARED_FACE = 150
+# So many wrong rows, and this share of the free ones, add little to the cost of building a tableau.
+_FEW_VIOLATIONS, _VIOLATIONS_PER_FREE_ROW = 20, 0.1
+_NEARLY_ALL = 0.8  # Of a small problem's rows: taking the rest too saves a round.
+_ROUND_TIME, _SCAN_TIME = 2e5, 15  # Nanoseconds: for a round, and for each variable in a pivot.
+
+_TRUSTED_ROUNDS = 8  # Most solves need fewer, so only later ones are checked for descent.
+_WORST_CONDITION = 1e12  # Beyond it, a tableau's entries have too few digits to steer by.
+# Rounds that merely creep must show a falling gap after this many, plus as many again as a working
+# set that grows by sqrt(N) a round could need.
+_PATIENCE = 40
+_TIGHTEN = 100  # How much less of a violation is asked for after a certificate has failed.
+
+
+def suits(run: Run) -> bool:
+    """Whether a tableau is the way to finish from the current point."""
+    dual, n_free = run.problem.dual, run.working_set().n_free
+    if dual.squared:
+        return not dual.is_smooth and n_free <= _SMALL_SQUARED_FACE
+    return n_free <= most_free_rows(run.options.memory)
+
+
+def is_near(run: Run) -> bool:
+    """Whether the current face is so nearly right that pivots should take over."""
+    chosen = run.working_set()
+    is_close = chosen.n_violating < _FEW_VIOLATIONS + _VIOLATIONS_PER_FREE_ROW * chosen.n_free
+    return is_close and suits(run)
+
+
+def expected_time(chosen: WorkingSet) -> float:
+    """About how many nanoseconds it takes to finish exactly, from near the optimum's face."""
+    size = chosen.n_free + chosen.n_violating
+    return _ROUND_TIME + size * size * (MULTIPLY_ADD * size / 2 + _SCAN_TIME)
+
+
+def finish(run: Run) -> Outcome:
+    """Unfinished if the face outgrows a tableau; stalled if rounding stops the progress."""
+    point, n, chosen = run.point, run.problem.n_samples, run.working_set()
+    enough, tableau = run.negligible, None
+    shortfall = lowest = np.inf
+    for count in itertools.count(1):
+        is_nearly_all = n <= CACHE_ROWS and len(chosen.rows) > _NEARLY_ALL * n
+        rows = np.arange(n) if is_nearly_all else chosen.rows
+        if not (tableau and tableau.take_rows(rows, chosen.slope)):
+            tableau = Tableau(run, rows, chosen.slope)
+        solved = tableau.solve(enough)
+        chosen = run.choose_working_set(tableau.offsets if solved else None)
+        if chosen.n_violating > _FEW_VIOLATIONS and not suits(run):
+            return Outcome.UNFINISHED
+
+        is_stuck = count % (_PATIENCE + 2 * math.isqrt(n)) == 0
+        if count > _TRUSTED_ROUNDS or not solved:
+            before, lowest = lowest, run.objective()
+            is_stuck |= not lowest < before or tableau.condition > _WORST_CONDITION
+        is_done = solved and not chosen.n_violating
+        if is_done or is_stuck:
+            if run.certify() if is_done else run.offer():
+                return Outcome.OPTIMAL
+            if not run.shortfall < shortfall / 2:
+                return Outcome.STALLED
+            shortfall, enough = run.shortfall, max(enough / _TIGHTEN, run.rounding)
+            point.limit_drift(enough)
+            chosen = run.choose_working_set(chosen.offsets)
+        if is_stuck or not solved:
+            tableau = None
+    raise AssertionError("unreachable")

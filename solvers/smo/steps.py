@@ -1,0 +1,210 @@
+"""The compiled steps of SMO, on a dense block of the kernel.
+
+rates[0] and rates[1] hold each row's `descent_rate` up and down, at a guess of the intercept and
+epsilon. Near the optimum the rates that matter are tiny, so even in single precision they keep
+their digits. They have the precision of the block, while u stays in doubles. The scans have no
+branches, so that they vectorise.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tubefit.problems.arrays import Floats, Rows
+from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate, ranked
+from tubefit.support.jit import compiled, inlined, larger, like, smaller, subroutine
+
+NONE = -1
+_STEEPEST = 1e30  # A wild target's rate is cut to this, which a single can hold.
+
+
+@inlined
+def steepest_moves(rate_of: Floats, has_intercept: bool, has_slack: bool) -> tuple[float, int, int]:
+    """The steepest allowed descent and its two kinds of move, given the best rate of each kind.
+
+    An intercept needs one move up and one down. A spent budget needs a shrink for every growth.
+    The steeper kind comes first, and the second is NONE if it is best made alone.
+    """
+    best, best_first, best_second = 0.0, NONE, NONE
+    for first in range(KINDS):
+        is_affordable = has_slack or first % 2 == 1
+        if not has_intercept and is_affordable and rate_of[first] > best:
+            best, best_first, best_second = rate_of[first], first, NONE
+        for second in range(KINDS):
+            is_opposed = (first < GROW_DOWN) != (second < GROW_DOWN)
+            is_allowed = (is_affordable or second % 2 == 1) and (is_opposed or not has_intercept)
+            is_in_order = second != first and rate_of[first] >= rate_of[second]
+            if is_allowed and is_in_order and rate_of[first] + rate_of[second] > best:
+                best, best_first, best_second = rate_of[first] + rate_of[second], first, second
+    return best, best_first, best_second
+
+
+@inlined
+def best_partner(
+    K: Floats,
+    diagonal: Floats,
+    i: int,
+    way_i: float,
+    way_j: float,
+    rates: Floats,
+    signs: Floats,
+    if_grows: float,
+    if_shrinks: float,
+    flat: Any,
+    index_bits: int,
+) -> int:
+    """The row whose move in `way_j` gains the most beside row i's: rate^2 / curvature.
+
+    The pair's rate is the partner's own plus `if_grows` or `if_shrinks`, which hold row i's.
+    """
+    zero, along, coupling = like(flat, 0), like(flat, way_j), like(flat, 2 * way_i * way_j)
+    growing, shrinking, own = like(flat, if_grows), like(flat, if_shrinks), diagonal[i]
+    side = np.uint64(way_j < 0)
+    best = no_gain = ranked(zero, index_bits, index_bits)
+    for j in range(len(K)):
+        rate = larger(rates[side, j] + (shrinking if along * signs[j] < zero else growing), zero)
+        curvature = larger(own + diagonal[j] + coupling * K[i, j], flat)
+        best = larger(best, ranked(rate * (rate / curvature), j, index_bits))
+    return best & index_bits if best > no_gain else NONE
+
+
+@subroutine
+def move_row(
+    i: int,
+    way: float,
+    length: float,
+    room: float,
+    u: Floats,
+    bound: Floats,
+    ridge: Floats,
+    epsilon: float,
+    rates: Floats,
+    signs: Floats,
+) -> None:
+    """Move row i by `length` of its `room`, and mend its rates in all but the kernel's part."""
+    side, grows = 1 if way < 0 else 0, way * u[i] >= 0
+    rate = rates[side, i] - length * ridge[i]
+    rates[side, i], rates[1 - side, i] = rate, -rate
+    if length < room:
+        u[i] += way * length
+    elif grows:  # It is put exactly on its bound, and can go no further.
+        u[i], rates[side, i] = way * bound[i], -math.inf
+    else:  # Beyond zero it would grow, on the tube's other edge.
+        u[i], rates[side, i] = 0.0, rate - 2 * epsilon
+    signs[i] = (u[i] > 0) - (u[i] < 0)
+
+
+@inlined
+def _update_rates(
+    K: Floats,
+    i: int,
+    j: int,
+    change_i: Any,
+    change_j: Any,
+    rates: Floats,
+    signs: Floats,
+    index_bits: int,
+    row_of: Rows,
+) -> None:
+    """Let every rate follow these changes of u, and find the steepest row for each kind of move."""
+    zero = like(change_i, 0)
+    none = ranked(like(zero, -math.inf), index_bits, index_bits)
+    grow_up = shrink_up = grow_down = shrink_down = none
+    for k in range(len(K)):
+        rise = change_i * K[i, k] + change_j * K[j, k]
+        up, down, sign = rates[0, k] - rise, rates[1, k] + rise, signs[k]
+        rates[0, k], rates[1, k] = up, down
+        up_rank, down_rank = ranked(up, k, index_bits), ranked(down, k, index_bits)
+        grow_up = larger(grow_up, none if sign < zero else up_rank)
+        shrink_up = larger(shrink_up, up_rank if sign < zero else none)
+        grow_down = larger(grow_down, none if sign > zero else down_rank)
+        shrink_down = larger(shrink_down, down_rank if sign > zero else none)
+    ranks = grow_up, shrink_up, grow_down, shrink_down
+    for kind in range(KINDS):
+        row_of[kind] = ranks[kind] & index_bits if ranks[kind] > none else NONE
+
+
+@compiled
+def take_steps(
+    K: Floats,
+    ridge: Floats,
+    bound: Floats,
+    u: Floats,
+    slope: Floats,
+    intercept: float,
+    epsilon: float,
+    has_intercept: bool,
+    slack: float,
+    max_steps: int,
+    enough: float,
+    reduction: float,
+    flat: Any,
+    index_bits: int,
+    scratch: tuple[Floats, Floats, Floats, Rows, Floats],
+    last_step: Floats,
+) -> tuple[int, float, float]:
+    """Update u until no descent is steeper than `enough`, or `reduction` times the first.
+
+    `slack` is the unspent budget, infinite if there is none. `flat` is the share of a diagonal
+    entry that rounding leaves of no curvature. Returns the steps taken, and the steepest descent at
+    the start and at the end. `last_step` receives what `narration` needs.
+    """
+    rates, signs, diagonal, row_of, rate_of = scratch
+    for k in range(len(u)):
+        for side in range(2):
+            rate = descent_rate(1.0 - 2 * side, u[k], slope[k] - intercept, bound[k], epsilon)
+            rates[side, k] = smaller(rate, _STEEPEST)
+        signs[k], diagonal[k] = (u[k] > 0) - (u[k] < 0), K[k, k] + ridge[k]
+    # Under a budget, epsilon is only a guess at its multiplier, and no part of the objective.
+    guess = epsilon if slack < math.inf else 0.0
+    steps = i = j = 0
+    at_start = change_i = change_j = 0.0
+    while True:
+        _update_rates(
+            K, i, j, like(flat, change_i), like(flat, change_j), rates, signs, index_bits, row_of
+        )
+        for kind in range(KINDS):
+            rate = rates[kind // 2, row_of[kind]] if row_of[kind] != NONE else -math.inf
+            rate_of[kind] = rate + (-guess if kind % 2 else guess)
+        descent, first, second = steepest_moves(rate_of, has_intercept, slack > 0)
+        at_start = at_start if steps else descent
+        if descent <= larger(enough, reduction * at_start) or steps == max_steps:
+            return steps, at_start, descent
+
+        i, rate_i, grows_i = row_of[first], rate_of[first], first % 2 == 0
+        way_i = 1.0 if first < GROW_DOWN else -1.0
+        way_j = -way_i if second == NONE else 1.0 if second < GROW_DOWN else -1.0
+        may_spend, side_j = slack > 0 or not grows_i, 1 if way_j < 0 else 0
+        if_grows, if_shrinks = rate_i + guess if may_spend else -math.inf, rate_i - guess
+        least = flat * diagonal[i] + like(flat, 1 / _STEEPEST)
+        own_rate, rates[side_j, i] = rates[side_j, i], -math.inf  # A row is not its own partner.
+        j = best_partner(
+            K, diagonal, i, way_i, way_j, rates, signs, if_grows, if_shrinks, least, index_bits
+        )
+        rates[side_j, i] = own_rate
+
+        grows_j = way_j * u[j] >= 0
+        rate_j = rates[side_j, j] + (guess if grows_j else -guess)
+        curvature = larger(2 * way_i * way_j * K[i, j] + diagonal[i] + diagonal[j], least)
+        gain = (rate_i + rate_j) * abs(rate_i + rate_j) / curvature if j != NONE else 0.0
+        room_i = bound[i] - abs(u[i]) if grows_i else abs(u[i])
+        room_j = bound[j] - abs(u[j]) if grows_j else abs(u[j])
+        own_curvature = larger(1.0 * diagonal[i], least)
+        if not has_intercept and may_spend and rate_i * abs(rate_i) / own_curvature > gain:
+            j, way_j, rate_j, room_j, curvature = i, 0.0, 0.0, math.inf, own_curvature
+        elif gain <= 0:
+            return steps, at_start, descent
+
+        spending = (1.0 if grows_i else -1.0) + abs(way_j) * (1.0 if grows_j else -1.0)
+        affordable = slack / spending if spending > 0 else math.inf
+        best_length = (rate_i + rate_j) / curvature
+        length = smaller(smaller(best_length, affordable), smaller(room_i, room_j))
+        slack = 0.0 if length == affordable else slack - spending * length
+        move_row(i, way_i, length, room_i, u, bound, ridge, epsilon, rates, signs)
+        if j != i:
+            move_row(j, way_j, length, room_j, u, bound, ridge, epsilon, rates, signs)
+        change_i, change_j = way_i * length, way_j * length
+        steps += 1
+        last_step[0], last_step[1], last_step[2], last_step[3] = i, j, way_i, way_j
+        last_step[4], last_step[5], last_step[6], last_step[7] = rate_i, rate_j, curvature, length

@@ -1,0 +1,70 @@
+"""When the kernel's entries are kept, within the memory budget."""
+
+import numpy as np
+
+from tubefit.problems.dual import Dual
+from tubefit.problems.kernels import Gram
+from tubefit.solvers.run import Run
+from tubefit.support.memory import available_memory, fits_in_memory
+
+FEW_ROWS = 300  # Their whole kernel costs less than deciding which parts are needed.
+CACHE_ROWS = 1100  # Their whole kernel stays in the processor's cache.
+_BYTES_PER_ENTRY = 10  # A double, and room for the blocks that are copied out.
+_ROWS_PER_FEATURE = 4  # H is read twice for a product, and K needs building and factorising.
+_SAMPLE = 64  # Rows enough to tell a flat spectrum from a steep one.
+# Where fewer rows than this share are support vectors, most of the kernel is never needed.
+_FEW_SUPPORT_VECTORS = 0.25
+
+
+def usable_memory(budget: float, rows: int) -> float:
+    """The budget; or half of the free memory, if a problem of this size could run out of that."""
+    if fits_in_memory(2 * min(budget, 2 * _BYTES_PER_ENTRY * rows**2)):
+        return budget
+    return min(budget, available_memory() / 2)
+
+
+def at_the_start(gram: Gram, memory: float, solves: int = 1) -> Gram:
+    """K stored if it is small for this many solves, and otherwise with its slow rows cached."""
+    n = len(gram)
+    if n * n <= FEW_ROWS**2 * solves and _fits(gram, memory) and not is_thin(gram, n):
+        return gram.stored()
+    return gram.cached(memory / 2)
+
+
+def store_if_it_pays(run: Run) -> None:
+    """By symmetry, the whole of K costs as much as half of its rows."""
+    gram, source = run.point.gram, run.problem.gram
+    if gram.is_stored or not _fits(gram, run.options.memory):
+        return
+    if gram.features is not None:
+        pays = has_flat_spectrum(run)
+    else:
+        is_needed = not tube_holds_most_rows(run.problem.dual)
+        pays = is_needed and (len(gram) <= CACHE_ROWS or source.is_slow)
+    if pays:
+        run.gram = run.point.gram = source.stored()
+
+
+def is_thin(gram: Gram, rows: int) -> bool:
+    """Whether there are so few features that K is quicker to apply to these rows than to store."""
+    return gram.features is not None and rows > _ROWS_PER_FEATURE * gram.features.shape[1]
+
+
+def has_flat_spectrum(run: Run) -> bool:
+    """Whether the features outnumber the rows and leave them nearly orthogonal, as words do."""
+    gram = run.point.gram
+    if gram.features is None or gram.features.shape[1] < len(gram):
+        return False
+    rows = np.arange(0, len(gram), max(len(gram) // _SAMPLE, 1))
+    K = gram.block(rows, rows)
+    K += K.mean() - K.mean(axis=0) - K.mean(axis=1)[:, None]  # A shared offset does no harm.
+    # The ratio counts the eigenvalues that matter.
+    return bool(K.trace() ** 2 > len(rows) / 2 * np.vdot(K, K))
+
+
+def tube_holds_most_rows(dual: Dual) -> bool:
+    return dual.budget is None and dual.share_outside < _FEW_SUPPORT_VECTORS
+
+
+def _fits(gram: Gram, memory: float) -> bool:
+    return _BYTES_PER_ENTRY * len(gram) ** 2 <= memory
