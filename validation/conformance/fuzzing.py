@@ -70,7 +70,7 @@ def fuzz(
 
 def _smallest(examiner: Examiner, draw: Draw, first: Result, seconds: float) -> tuple[Draw, str]:
     """The smallest problem found that fails as `first` did, and how it came about."""
-    deadline = time.monotonic() + seconds
+    smallest, deadline = draw.problem, time.monotonic() + seconds
     # Halfway to the level, in digits: a plain error must not shrink into a borderline one.
     plain = min(examiner.tol * (first.error or 0.0), examiner.tol) ** 0.5
 
@@ -83,7 +83,6 @@ def _smallest(examiner: Examiner, draw: Draw, first: Result, seconds: float) -> 
             smallest = problem
         return smallest is problem
 
-    smallest = draw.problem
     remark = f"shrunk from a random problem of {draw.problem.n_samples} rows"
     try:
         shrink(draw.problem, fails)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tubefit.validation.answer import as_answer
+from tubefit.validation.answer import Answer, as_answer
 from tubefit.validation.case import Case
 from tubefit.validation.conformance.protocol import Reply, read_reply
 from tubefit.validation.conformance.results import LEVELS, Result
@@ -60,8 +60,8 @@ def _side_by_side(case: Case, reply: Reply, report: Report) -> str:
     if problem.nu is not None or reply.epsilon is not None:
         width = report.epsilon if reply.epsilon is None else reply.epsilon
         compared.append(("epsilon", ranges.epsilon, width))
-    if reply.coef is not None:
-        coef = as_answer(problem, reply.model_dump(exclude_none=True)).coef
+    if isinstance(answer := as_answer(problem, reply.model_dump(exclude_none=True)), Answer):
+        coef = answer.coef
         allowed = np.array(ranges.coef or np.column_stack([best.coef, best.coef]))
         excess = np.abs(coef - coef.clip(*allowed.T))
         furthest = np.argsort(-excess, kind="stable")[:_MOST_ROWS_COMPARED]

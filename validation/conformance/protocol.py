@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 from pydantic_core import to_json
-from scipy import sparse
 
 from tubefit.problems import Problem
 from tubefit.problems.arrays import Floats
+from tubefit.problems.kernels import dense
 from tubefit.support.memory import require_memory
 from tubefit.support.storage import Document, Record, Vector, blaming
 from tubefit.validation.answer import named_parts
@@ -83,7 +83,7 @@ def text_request(problem: Problem) -> bytes:
         *_lines("cost", problem.cost),
         *_lines("K", problem.gram.matrix()),
         f"features {width}".encode(),
-        *([] if H is None else _lines("H", H.toarray() if sparse.issparse(H) else H)),
+        *([] if H is None else _lines("H", dense(H))),
     ]
     return b"\n".join([*lines, b""])
 

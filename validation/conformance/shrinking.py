@@ -1,6 +1,7 @@
 """Reduces a problem on which something fails to a smallest one on which it still does.
 
 Parts are only dropped and numbers only rounded, so the result is the same kind of problem.
+X must be dense.
 """
 
 from collections.abc import Callable
