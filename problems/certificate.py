@@ -179,8 +179,6 @@ def certificate_from(
     """
     dual, n = problem.dual, len(coef)
     feasible = coef if feasible is None else feasible
-    if not isinstance(fitted, DoubleDouble) and fitted.dtype != np.float64:
-        fitted = DoubleDouble(fitted.astype(float), (fitted - fitted.astype(float)).astype(float))
     if isinstance(fitted, DoubleDouble):
         tube = _precise_tube(problem, fitted, error, intercept, epsilon)
         own_norm, fitted = product(coef[None], fitted[:, None]).high.item(), fitted.high

@@ -206,10 +206,3 @@ def _add_squared_differences(rows: Floats, columns: Floats, high: Floats, low: F
                 difference = _add(columns[k, j], -entry, 0.0)
                 square = _multiply(difference, difference)
                 high[i, j], low[i, j] = _add(high[i, j], square[0], low[i, j] + square[1])
-
-
-def gaussian_matrix(
-    centres: Floats, inputs: Floats, gamma: float, high: Floats, low: Floats
-) -> None:
-    K = (squared_distances(centres, inputs.T) * -gamma).exp()
-    high[:], low[:] = K.high, K.low

@@ -17,7 +17,15 @@ from tubefit.problems.double_double import (
     product,
     squared_distances,
 )
-from tubefit.problems.kernels import Gaussian, Gram, Linear, Polynomial, Precomputed, RandomFeatures
+from tubefit.problems.kernels import (
+    Gaussian,
+    Gram,
+    KernelFunction,
+    Linear,
+    Polynomial,
+    Precomputed,
+    RandomFeatures,
+)
 
 _TILE = 128  # The temporaries of a tile of this side stay in the processor's cache.
 _MOST_EXPONENT = 600.0  # Beyond it a sigmoid is 0, and exp would overflow.
@@ -69,7 +77,7 @@ def _pieces(rows: Rows, length: int) -> Iterator[Rows]:
 
 def _accuracy(gram: Gram) -> float:
     match kernel := gram.kernel:
-        case Linear() | Precomputed():
+        case Linear() | Precomputed() | KernelFunction():
             return SUM_ERROR
         case Polynomial():
             return SUM_ERROR * (1 + kernel.degree)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -12,7 +13,6 @@ from tubefit.problems.arrays import (
     LARGEST,
     SMALLEST,
     Floats,
-    as_array,
     as_number,
     as_vector,
     as_weights,
@@ -20,9 +20,20 @@ from tubefit.problems.arrays import (
     read_only,
 )
 from tubefit.problems.dual import Dual
-from tubefit.problems.kernels import Gaussian, Gram, Kernel, RandomFeatures, gram_of
+from tubefit.problems.kernels import (
+    Gaussian,
+    Gram,
+    Inputs,
+    Kernel,
+    RandomFeatures,
+    as_inputs,
+    as_kernel,
+    gram_of,
+)
 from tubefit.problems.scales import target_sizes, usual_limit
 from tubefit.support.display import Displayed
+
+KernelLike = Kernel | Callable[[Any, Any], Any]
 
 
 class Problem(Displayed):
@@ -46,23 +57,22 @@ class Problem(Displayed):
 
     def __init__(
         self,
-        X: ArrayLike | Gram,
+        X: ArrayLike | Inputs | Gram,
         y: ArrayLike,
-        kernel: Kernel | None,
+        kernel: KernelLike | None,
         sample_weight: ArrayLike | None,
     ) -> None:
-        data = X if isinstance(X, Gram) else as_array("X", X, ndim=2)
+        data = X if isinstance(X, Gram) else as_inputs("X", X)
+        rows = len(data) if isinstance(data, Gram) else data.shape[0]
         self.columns = column_names(X)
-        self._y = as_vector("y", y, len(data))
-        self._sample_weight = as_weights("sample_weight", sample_weight, len(data))
+        self._y = as_vector("y", y, rows)
+        self._sample_weight = as_weights("sample_weight", sample_weight, rows)
         if isinstance(data, Gram):
             self.gram, self._given_kernel = data, data.kernel
             return
         if kernel is None:
             kernel = Gaussian() if self.has_intercept else RandomFeatures()
-        if not isinstance(kernel, Kernel):
-            raise TypeError(f"kernel must be a kernel such as problems.Gaussian(), got {kernel!r}")
-        self._given_kernel = kernel
+        self._given_kernel = kernel = as_kernel(kernel)
         self.gram = gram_of(kernel.bind(data, self._sample_weight), data)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -80,8 +90,8 @@ class Problem(Displayed):
         )
 
     @property
-    def X(self) -> Floats:
-        return read_only(self.gram.X)
+    def X(self) -> Inputs:
+        return self.gram.X
 
     @property
     def y(self) -> Floats:
@@ -125,7 +135,7 @@ class Problem(Displayed):
             if "kernel" not in changes:
                 vars(changed)["_given_kernel"] = self._given_kernel
             return changed
-        X = changes["X"].X if isinstance(changes["X"], Gram) else as_array("X", changes["X"], 2)
+        X = changes["X"].X if isinstance(changes["X"], Gram) else as_inputs("X", changes["X"])
         if X.shape[0] != self.n_samples:
             self._drop_weights(arguments, changes, X.shape[0])
         same_inputs = X.shape[1] == self.gram.X.shape[1]
@@ -135,12 +145,11 @@ class Problem(Displayed):
     def _drop_weights(self, arguments: dict[str, Any], changes: dict[str, Any], rows: int) -> None:
         """Weights that are all 1 say nothing. Others belong to the old rows, as the targets do."""
         for name in ("y", "sample_weight", "weights"):
-            if name in arguments and name not in changes:
-                if name == "y" or (arguments.pop(name) != 1).any():
-                    raise ValueError(
-                        f"the new X has {rows} rows, but the problem's {name} has "
-                        f"{self.n_samples} entries; give {name} for the new rows too"
-                    )
+            if name not in changes and (name == "y" or np.any(arguments.pop(name, 1) != 1)):
+                raise ValueError(
+                    f"the new X has {rows} rows, but the problem's {name} has "
+                    f"{self.n_samples} entries; give {name} for the new rows too"
+                )
 
     def _state_dual(self, weight: Floats) -> None:
         cost = self.C * weight
@@ -212,10 +221,10 @@ class _FixedTube(Problem):
 
     def __init__(
         self,
-        X: ArrayLike | Gram,
+        X: ArrayLike | Inputs | Gram,
         y: ArrayLike,
         *,
-        kernel: Kernel | None = None,
+        kernel: KernelLike | None = None,
         C: float = 1.0,
         epsilon: float = 0.1,
         sample_weight: ArrayLike | None = None,
@@ -234,10 +243,10 @@ class _NuTube(Problem):
 
     def __init__(
         self,
-        X: ArrayLike | Gram,
+        X: ArrayLike | Inputs | Gram,
         y: ArrayLike,
         *,
-        kernel: Kernel | None = None,
+        kernel: KernelLike | None = None,
         nu: float = 0.5,
         C: float | None = None,
         total_C: float | None = None,
@@ -303,10 +312,10 @@ class EpsilonWLSSVR(_FixedTube):
 
     def __init__(
         self,
-        X: ArrayLike | Gram,
+        X: ArrayLike | Inputs | Gram,
         y: ArrayLike,
         *,
-        kernel: Kernel | None = None,
+        kernel: KernelLike | None = None,
         C: float = 1.0,
         epsilon: float = 0.1,
         weights: ArrayLike | None = None,
@@ -346,10 +355,10 @@ class Ridge(_FixedTube):
 
     def __init__(
         self,
-        X: ArrayLike | Gram,
+        X: ArrayLike | Inputs | Gram,
         y: ArrayLike,
         *,
-        kernel: Kernel | None = None,
+        kernel: KernelLike | None = None,
         C: float = 1.0,
         epsilon: float = 0.0,
         sample_weight: ArrayLike | None = None,

@@ -7,8 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tubefit.problems.arrays import Floats, as_array, blocks, column_names
-from tubefit.problems.kernels import FeatureKernel, Gram, Kernel, Precomputed
+from tubefit.problems.arrays import Floats, blocks, column_names
+from tubefit.problems.kernels import (
+    FeatureKernel,
+    Gram,
+    Inputs,
+    Kernel,
+    Linear,
+    Precomputed,
+    as_inputs,
+)
 from tubefit.support.threads import one_blas_thread
 
 
@@ -25,7 +33,7 @@ class Predictor:
     n_inputs: int
     weights: Floats
     intercept: float
-    centres: Floats | None = None
+    centres: Inputs | None = None
     columns: tuple[str, ...] | None = None
 
     @classmethod
@@ -40,26 +48,26 @@ class Predictor:
         support = (coef != 0).nonzero()[0]
         return cls(kernel, n_inputs, coef[support], intercept, gram.X[support])
 
-    def predict(self, X: ArrayLike) -> Floats:
-        inputs = as_array("X", X, ndim=2)
+    def predict(self, X: ArrayLike | Inputs) -> Floats:
+        inputs = as_inputs("X", X)
         if inputs.shape[1] != self.n_inputs:
             raise ValueError(f"X has {inputs.shape[1]} columns, but the model has {self.n_inputs}")
         names = column_names(X)
         if names and self.columns and names != self.columns:
-            inputs = inputs.take(_places(self.columns, names), axis=1)
+            inputs = np.take(inputs, _places(self.columns, names), axis=1)
         with one_blas_thread:
             values = self._evaluate(inputs) + self.intercept
         if not np.isfinite(values).all():
             raise ValueError(f"the kernel overflows on row {np.isfinite(values).argmin()} of X")
         return values
 
-    def _evaluate(self, X: Floats) -> Floats:
+    def _evaluate(self, X: Inputs) -> Floats:
         if self.centres is not None:
             return self.kernel.expand(self.centres, self.weights, X)
-        if not isinstance(self.kernel, FeatureKernel):
-            return X @ self.weights
-        values = np.empty(len(X))
-        for block in blocks(len(X), len(self.weights)):
+        if isinstance(self.kernel, Linear) or not isinstance(self.kernel, FeatureKernel):
+            return np.asarray(X @ self.weights)
+        values = np.empty(X.shape[0])
+        for block in blocks(len(values), len(self.weights)):
             values[block] = self.kernel.features(X[block]) @ self.weights
         return values
 
