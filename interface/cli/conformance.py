@@ -117,14 +117,9 @@ def conformance(
                 tried, random, tags=tags, without=without, including=including, **how
             )
     print(json.dumps(results.to_dict()) if as_json else results)
-    if not (tags or cases or name != "*"):
-        left_out = (model for model in NEWER_MODELS if model not in including + without)
-        note(
-            *(
-                f"{model} was left out, as older solvers lack it: add --with {model}"
-                for model in left_out
-            )
-        )
+    for model in NEWER_MODELS:
+        if not (tags or cases or name != "*" or model in including + without):
+            note(f"{model} was left out, as older solvers lack it: add --with {model}")
     if junit:
         with write_atomically(junit) as file:
             file.write(results.to_junit())

@@ -113,7 +113,8 @@ def _save(
 def _naming(solver: AnySolver) -> list[str]:
     """The command-line options that choose this solver."""
     if isinstance(solver, Command):
-        return ["--command", str(solver), "--protocol", solver.protocol]
+        command = solver.words[0] if len(solver.words) == 1 else str(solver)  # Fewer quotes.
+        return ["--command", command, "--protocol", solver.protocol]
     if isinstance(solver, str):
         return ["--solver", solver]
     module, name = (getattr(solver, key, "<unnamed>") for key in ("__module__", "__qualname__"))
