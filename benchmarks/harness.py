@@ -29,18 +29,29 @@ SETS = {"held-out": HELD_OUT, "tuning": TUNING, "unseen": UNSEEN}
 
 
 @cache
-def load(name: str, rows: int) -> tuple[Floats, Floats]:
-    """A seeded sample of a data set, with inputs and target in [0, 1]."""
-    if name == "friedman":
-        return friedman(rows)
+def _table(name: str) -> Floats:
+    """A data set in a seeded order, with categories one-hot and the target last."""
     if "TUBEFIT_DATA" not in os.environ:
         sys.exit("skipped: TUBEFIT_DATA does not name the folder of public data sets")
     frame = pd.read_csv(Path(os.environ["TUBEFIT_DATA"], "clean", f"{name}.csv")).dropna()
     y = frame.pop("target").to_numpy(float)
     table = np.column_stack([pd.get_dummies(frame).to_numpy(float), y])
-    table = (table - table.min(axis=0)) / np.maximum(np.ptp(table, axis=0), 1e-300)
-    table = np.random.default_rng(0).permutation(table)[:rows]
-    return np.ascontiguousarray(table[:, :-1]), table[:, -1].copy()
+    return np.random.default_rng(0).permutation(table)
+
+
+def raw(name: str, rows: int) -> tuple[Floats, Floats]:
+    """A seeded sample of a data set, in its own units."""
+    return _table(name)[:rows, :-1].copy(), _table(name)[:rows, -1].copy()
+
+
+@cache
+def load(name: str, rows: int) -> tuple[Floats, Floats]:
+    """The same, with inputs and target in [0, 1]."""
+    if name == "friedman":
+        return friedman(rows)
+    table = _table(name)
+    table = (table[:rows] - table.min(axis=0)) / np.maximum(np.ptp(table, axis=0), 1e-300)
+    return table[:, :-1].copy(), table[:, -1].copy()
 
 
 def friedman(rows: int) -> tuple[Floats, Floats]:

@@ -8,22 +8,19 @@ and every answer's gap is recomputed by `certify`. OMP_NUM_THREADS sets the thre
 
 import argparse
 import itertools
-import multiprocessing
-import os
 import subprocess
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import pandas as pd
-import sklearnex.svm
 from harness import SETS, gamma_of, geometric_mean, load, print_table, timed
+from peers import THREADS, faster_peer
 from sklearn import svm
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
@@ -40,8 +37,6 @@ WIDTHS = ("wide", "narrow")
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 TUBES = (("nu", 0.2), ("nu", 0.6), ("epsilon", 0.01), ("epsilon", 0.1))
 PAPER_COSTS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 10000)
-FORK = multiprocessing.get_context("fork")
-THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))
 
 
 def ours(build: Callable[[], problems.Problem]) -> tuple[float, problems.Solution]:
@@ -69,26 +64,6 @@ def compared(seconds: float, solution: problems.Solution, peer: float, gap: floa
     return {"ours": seconds, "gap": own_gap, "peer": peer, "peer gap": gap, "ratio": peer / seconds}
 
 
-def fit_within(peer: Any, X: Floats, y: Floats, limit: float) -> tuple[float, Any]:
-    """The peer's time and its fit; or `limit` and None, if it had to be stopped there."""
-    receiver, sender = FORK.Pipe(duplex=False)
-
-    def work() -> None:
-        peer.fit(X[:20], y[:20])
-        sender.send("warmed up")
-        seconds, _ = timed(partial(peer.fit, X, y), 0.1)
-        fit = {name: getattr(peer, name) for name in ("support_", "dual_coef_", "intercept_")}
-        sender.send((seconds, SimpleNamespace(**fit)))
-
-    process = FORK.Process(target=work)
-    process.start()
-    receiver.recv()
-    result = receiver.recv() if receiver.poll(limit + 0.15) else (limit, None)
-    process.kill()
-    process.join()
-    return result
-
-
 def svr_cases(sets: Sets) -> Iterator[tuple[Case, Callable[[], problems.Problem]]]:
     for (name, n), width, C, (tube, size) in itertools.product(sets, WIDTHS, COSTS, TUBES):
         X, y = load(name, n)
@@ -108,15 +83,8 @@ def svr(sets: Sets) -> Iterator[Case]:
         problem = solution.problem
         model = "NuSVR" if problem.nu else "SVR"
         settings = problem.hyperparameters | {"gamma": problem.kernel.gamma}
-        peers = {
-            "intelex": getattr(sklearnex.svm, model)(n_jobs=THREADS, **settings),
-            "LIBSVM": getattr(svm, model)(**settings),
-        }
-        best, fit, faster = min(100 * seconds, 2.5 * seconds + 1), None, "both stopped"
-        for name, peer in peers.items():
-            peer_seconds, peer_fit = fit_within(peer, problem.X, problem.y, best)
-            if peer_fit and (fit is None or peer_seconds < best):
-                best, fit, faster = peer_seconds, peer_fit, name
+        limit = min(100 * seconds, 2.5 * seconds + 1)
+        faster, best, fit = faster_peer(model, settings, problem.X, problem.y, limit)
         gap = gap_of(fit, problem) if fit else np.nan
         yield case | {"faster peer": faster} | compared(seconds, solution, best, gap)
 
@@ -260,7 +228,8 @@ def warm_up() -> None:
         tubefit.solve_path(model(X[:rows], y[:rows]), [{"C": 1}, {"C": 100}])
     for _, build in svr_cases((("housing", 400), ("quake", 1600))):
         tubefit.solve(build())
-    problems.NuSVR(X[:50], y[:50]).gram.measure(y[:50], extended=True)
+    for kernel in (problems.Gaussian(), problems.RandomFeatures()):
+        tubefit.solve(problems.NuSVR(X[:50], y[:50], kernel=kernel, C=1e7))
 
 
 def main() -> None:

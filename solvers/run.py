@@ -16,6 +16,7 @@ from tubefit.problems.certificate import Certificate, certificate_from, certify
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import Offsets
 from tubefit.problems.solution import Status, Step
+from tubefit.solvers.ledger import Ledger
 from tubefit.solvers.point import Point
 from tubefit.solvers.working_set import WorkingSet
 
@@ -62,7 +63,8 @@ class Run:
     """One solve. `shortfall` is that of the point last offered or certified."""
 
     def __init__(self, problem: Problem, point: Point, options: Options, started: float) -> None:
-        self.problem, self.point, self.gram, self.options = problem, point, point.gram, options
+        self.problem, self.point, self.options = problem, point, options
+        self.ledger = Ledger(point.gram)
         self.iterations = self.violating = self._certified_at = 0
         self.trace: list[Step] = []
         self.shortfall = np.inf
@@ -97,6 +99,14 @@ class Run:
         """The target, with wild values cut to its spread."""
         dual = self.problem.dual
         return dual.target.clip(-dual.spread, dual.spread)
+
+    def jump_to(self, coef: Floats) -> None:
+        """Move most rows at once. The product is a certificate's, which can then build on it."""
+        if self.point.gram.features is not None:  # Through features, any product is quick.
+            self.point.move_to(coef)
+        else:
+            self.point.coef[:] = coef
+            self.point.adopt(self.ledger.measure(coef)[0])
 
     def working_set(self) -> WorkingSet:
         """That of the current point."""
@@ -180,7 +190,7 @@ class Run:
     def certify_coef(self, coef: Floats, w: Floats | None = None) -> bool:
         """`certify`, for any coefficients, and for output weights if they are kept beside them."""
         found = self._latest = certify(
-            self.problem, coef, w=w, tol=self.options.tol, gram=self.gram
+            self.problem, coef, w=w, tol=self.options.tol, gram=self.ledger
         )
         before = np.inf if self._best is None else self._best[1].shortfall
         if self._best is None or found.shortfall < before:

@@ -18,7 +18,7 @@ _FEW_SUPPORT_VECTORS = 0.25
 
 def usable_memory(budget: float, rows: int) -> float:
     """The budget; or half of the free memory, if a problem of this size could run out of that."""
-    if fits_in_memory(2 * min(budget, 2 * _BYTES_PER_ENTRY * rows**2)):
+    if fits_in_memory(min(2 * budget, _BYTES_PER_ENTRY * rows**2)):
         return budget
     return min(budget, available_memory() / 2)
 
@@ -26,7 +26,8 @@ def usable_memory(budget: float, rows: int) -> float:
 def at_the_start(gram: Gram, memory: float, solves: int = 1) -> Gram:
     """K stored if it is small for this many solves, and otherwise with its slow rows cached."""
     n = len(gram)
-    if n * n <= FEW_ROWS**2 * solves and _fits(gram, memory) and not is_thin(gram, n):
+    is_small = n * n <= FEW_ROWS**2 * solves and _fits(gram, memory)
+    if is_small and not is_thin(gram, n) and (solves > 1 or gram.features is not None):
         return gram.stored()
     return gram.cached(memory / 2)
 
@@ -39,10 +40,12 @@ def store_if_it_pays(run: Run) -> None:
     if gram.features is not None:
         pays = has_flat_spectrum(run)
     else:
-        is_needed = not tube_holds_most_rows(run.problem.dual)
-        pays = is_needed and (len(gram) <= CACHE_ROWS or source.is_slow)
+        # Quick entries are used again only if many rows are free, or SMO runs in doubles.
+        dual = run.problem.dual
+        is_reused = dual.squared or run.options.method != "auto"
+        pays = uses_most_rows(run) and (source.is_slow or (is_reused and len(gram) <= CACHE_ROWS))
     if pays:
-        run.gram = run.point.gram = source.stored()
+        run.point.gram = run.ledger.gram = source.stored()
 
 
 def is_thin(gram: Gram, rows: int) -> bool:
@@ -60,6 +63,11 @@ def has_flat_spectrum(run: Run) -> bool:
     K += K.mean() - K.mean(axis=0) - K.mean(axis=1)[:, None]  # A shared offset does no harm.
     # The ratio counts the eigenvalues that matter.
     return bool(K.trace() ** 2 > len(rows) / 2 * np.vdot(K, K))
+
+
+def uses_most_rows(run: Run) -> bool:
+    """Whether the whole of K is likely to be quicker than the rows that a solve will need."""
+    return len(run.point.gram) <= FEW_ROWS or not tube_holds_most_rows(run.problem.dual)
 
 
 def tube_holds_most_rows(dual: Dual) -> bool:

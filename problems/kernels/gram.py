@@ -166,7 +166,7 @@ class ArrayGram(Gram):
         return add_rows_carefully(self._K, coef, self.rounding)
 
     def entries(self, dtype: type[np.floating]) -> Floats:
-        return self._K if dtype is np.float64 else self._singles
+        return self._K if dtype == self._K.dtype else self._singles
 
     @cached_property
     def _singles(self) -> Floats:

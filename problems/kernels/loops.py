@@ -14,11 +14,13 @@ from tubefit.support.jit import compiled, from_bits, larger, like, smaller, subr
 
 INPUTS_PER_PASS = 4
 TILE = 256  # Points at a time: their inputs stay in the fastest cache.
+_LINE = 64  # Bytes. A vector that straddles two lines of the cache takes twice as long to load.
 CANCELLATION = 8.0  # How many times the error of a direct distance a product may leave.
 
-# tanh(r / 2) = odd / even, interpolated at Chebyshev nodes of |r| <= ln 2 / 2, to 1e-18.
+# tanh(r / 2) = odd / even, interpolated at Chebyshev nodes of |r| <= ln 2 / 2, to 1e-18 or 1e-10.
 _ODD = 504.16826398329727, 14.003004474253762, 0.03331666035123381
 _EVEN = 1008.3365279665945, 112.03405294571925
+_SINGLE_ODD, _SINGLE_EVEN = (5.0012569096695465, 0.08322921599801603), 10.00251383810308
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 # By precision, single and double: a number whose addition leaves the nearest integer in the low
@@ -38,10 +40,15 @@ def _exp(x: Any) -> Any:
     rounder = like(x, _ROUNDER[precision])
     shifted = x * like(x, _LOG2_E) + rounder
     power = shifted - rounder
-    r = x - power * like(x, _LN2_HIGH) - power * like(x, _LN2_LOW)
+    r = x - power * like(x, _LN2_HIGH)
+    r = r - power * like(x, _LN2_LOW) if precision else r
     square = r * r
-    odd = r * (like(x, _ODD[0]) + square * (like(x, _ODD[1]) + square * like(x, _ODD[2])))
-    even = like(x, _EVEN[0]) + square * (like(x, _EVEN[1]) + square)
+    if precision:
+        odd = r * (like(x, _ODD[0]) + square * (like(x, _ODD[1]) + square * like(x, _ODD[2])))
+        even = like(x, _EVEN[0]) + square * (like(x, _EVEN[1]) + square)
+    else:
+        odd = r * (like(x, _SINGLE_ODD[0]) + square * like(x, _SINGLE_ODD[1]))
+        even = like(x, _SINGLE_EVEN) + square
     scale = from_bits(x, to_bits(shifted) << _FRACTION[precision])
     value = scale + (scale + scale) * (odd / (even - odd))
     return value if x > like(x, _NEGLIGIBLE[precision]) else like(x, 0)
@@ -49,32 +56,34 @@ def _exp(x: Any) -> Any:
 
 @compiled
 def gaussian(
-    centres: Floats, points: Floats, rate: Any, coef: Floats, tile: Floats, out: Floats
+    centres: Floats, points: Floats, rate: Any, coef: Floats, scratch: Floats, out: Floats
 ) -> None:
     """out[j, i] = exp(rate |centres[j] - points[i]|^2); or, given `coef`, out[0] += coef @ that.
 
-    `tile` is scratch, of zeros: TILE points as columns, above their distances. Those come from
-    differences, which stay accurate far from the origin.
+    Distances come from differences, which stay accurate far from the origin. `scratch` has TILE
+    zeros for each input, for the distances, and for starting on a line of the cache.
     """
     summing, inputs, zero = len(coef) > 0, points.shape[1], like(rate, 0)
+    tile = scratch[(_LINE - np.intp(scratch.ctypes.data) % _LINE) // scratch.itemsize :]
+    distances = tile[inputs * TILE :]
     for start in range(0, len(points), TILE):
         count = smaller(len(points) - start, TILE)
         for i in range(count):
-            for k in range(0, inputs, INPUTS_PER_PASS):
-                tile[k, i], tile[k + 1, i] = points[start + i, k], points[start + i, k + 1]
-                tile[k + 2, i], tile[k + 3, i] = points[start + i, k + 2], points[start + i, k + 3]
+            for k in range(inputs):
+                tile[np.uint64(k * TILE + i)] = points[start + i, k]
         for j in range(len(centres)):
             for k in range(0, inputs, INPUTS_PER_PASS):
                 x0, x1 = centres[j, k], centres[j, k + 1]
                 x2, x3 = centres[j, k + 2], centres[j, k + 3]
+                rows = tile[k * TILE :]
                 for i in range(count):
-                    a, b = tile[k, i] - x0, tile[k + 1, i] - x1
-                    c, d = tile[k + 2, i] - x2, tile[k + 3, i] - x3
-                    tile[inputs, i] = tile[inputs, i] + a * a + b * b + c * c + d * d
+                    a, b = rows[i] - x0, rows[i + TILE] - x1
+                    c, d = rows[i + 2 * TILE] - x2, rows[i + 3 * TILE] - x3
+                    distances[i] = distances[i] + a * a + b * b + c * c + d * d
             row, weight = 0 if summing else j, like(rate, coef[j] if summing else 1.0)
             for i in range(count):
-                entry = _exp(rate * tile[inputs, i])
-                column, tile[inputs, i] = np.uint64(start + i), zero
+                entry, distances[i] = _exp(rate * distances[i]), zero
+                column = np.uint64(start + i)
                 out[row, column] = weight * entry + (out[row, column] if summing else zero)
 
 

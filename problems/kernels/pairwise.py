@@ -122,8 +122,8 @@ class Gaussian(PairwiseKernel):
     def _from_differences(self, centres: Floats, coef: Floats, points: Floats, out: Floats) -> None:
         if centres.shape[1] != points.shape[1]:  # The compiled loop does not check its indices.
             raise ValueError("rows with different numbers of inputs have no distance")
-        tile = np.zeros((points.shape[1] + 1, loops.TILE), out.dtype)
-        loops.gaussian(centres, points, out.dtype.type(-float(self.gamma)), coef, tile, out)
+        scratch = np.zeros((points.shape[1] + 2) * loops.TILE, out.dtype)
+        loops.gaussian(centres, points, out.dtype.type(-float(self.gamma)), coef, scratch, out)
 
     def _from_products(self, A: Points, B: Points, out: Floats | None) -> Floats:
         """By |a - b|^2 = |a|^2 + |b|^2 - 2 a . b, except for the pairs where that cancels."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,9 @@ from tubefit.problems.kernels.points import Points
 from tubefit.support.threads import in_parallel, pieces
 
 MAX_PAIRWISE_ROWS = 250_000
+# A tile's side is a multiple of the vector length, but no power of two, at which its columns would
+# share a few lines of the cache. Dearer entries get larger tiles, to spread the cost of packing.
+_SIDE, _TIME_PER_SIDE, _MOST_SIDES = 224, 10.0, 3
 _SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
 _ENTRIES_PER_LOG = 16  # Their product underflows only if they average under 1e-19.
 
@@ -112,19 +117,19 @@ class PairwiseGram(Gram):
 
     def _symmetric(self, points: Any, out: Floats | None) -> Floats:
         """K(points, points): tiles on one side of the diagonal, and their mirror images."""
-        n, side = len(points), loops.TILE
-        if n <= side:
-            return self.kernel.entries(points, points, out)
-        K = np.empty((n, n), points.dtype) if out is None else out
+        n, entry_time = len(points), self.entry_time
+        side = _SIDE * min(math.ceil(entry_time / _TIME_PER_SIDE), _MOST_SIDES)
+        if n <= side or not self.is_slow:  # Mirroring a quick entry saves nothing.
+            return self.kernel.block(points, points, out)
+        K = np.empty((n, n)) if out is None else out
         cuts = [slice(start, start + side) for start in range(0, n, side)]
-        parts = [points[cut] for cut in cuts]
+        parts = [(cut, points[cut]) for cut in cuts]
 
-        def fill(j: int) -> None:
-            for i in range(j, len(cuts)):
-                tile = self.kernel.entries(parts[i], parts[j])
-                K[cuts[i], cuts[j]] = tile
-                if i != j:
-                    K[cuts[j], cuts[i]] = tile.T
+        def fill(pair: tuple[tuple[slice, Any], ...]) -> None:
+            (rows, left), (columns, right) = pair
+            K[rows, columns] = tile = self.kernel.entries(left, right)
+            if left is not right:
+                K[columns, rows] = tile.T
 
-        in_parallel(fill, range(len(cuts)), time=n * n * self.entry_time / 2)
+        in_parallel(fill, list(combinations_with_replacement(parts, 2)), n * n * entry_time / 2)
         return K

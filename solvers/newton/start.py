@@ -150,5 +150,5 @@ class Start:
             ):
                 break
             rough.lower_damping()
-        self.run.point.move_to(stand_in.coef.clip(-dual.bound, dual.bound))
+        self.run.jump_to(stand_in.coef.clip(-dual.bound, dual.bound))
         self.newton.start_on_face(rough.status, rough.offsets, rough.damping + missed)

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.kernels import Gram
 from tubefit.solvers import pivoting, storing
 from tubefit.solvers.moves import KINDS, index_bits
 from tubefit.solvers.run import Outcome, Run
@@ -47,17 +48,24 @@ def approach(run: Run) -> Outcome:
         return Outcome.UNFINISHED
     sizes = exact.gram.largest, dual.spread
     is_in_range = min(sizes) > 1 / _SINGLE_RANGE and max(sizes) < _SINGLE_RANGE
-    smo = _Smo(run, np.float32 if is_in_range else np.float64)
-    if is_in_range and not (exact.gram.is_stored or storing.tube_holds_most_rows(dual)):
-        _come_near_in_singles(run, smo)
-    else:
+    gram = exact.gram.in_singles() if is_in_range else exact.gram
+    smo = _Smo(run, gram, np.float32 if is_in_range else np.float64)
+    if gram is exact.gram or not storing.uses_most_rows(run):
         _come_near(run, smo)
+    else:
+        # The first rounds move most rows and need few digits, so their products are singles too.
+        smo.gram = gram.stored() if len(gram) <= storing.CACHE_ROWS else gram
+        rough = run.point = exact.copy(on=smo.gram)
+        _come_near(run, smo)
+        run.point = exact
+        exact.moves = rough.moves
+        run.jump_to(rough.coef)
     return _converge_if_quicker(run, smo)
 
 
 def solve(run: Run) -> Outcome:
     """SMO alone, in doubles. It stalls once twice the work fails to halve the gap."""
-    smo = _Smo(run, np.float64)
+    smo = _Smo(run, run.point.gram, np.float64)
     enough, review, shortfall = run.allowed_violation, _FIRST_REVIEW, np.inf
     while True:
         if smo.round(enough, np.inf):
@@ -87,17 +95,6 @@ def _come_near(run: Run, smo: "_Smo") -> None:
         level = smo.after
 
 
-def _come_near_in_singles(run: Run, smo: "_Smo") -> None:
-    """The first rounds move most rows and need few digits, so their products can be singles too."""
-    exact, singles = run.point, run.point.gram.in_singles()
-    if singles is not exact.gram:
-        run.point = exact.copy(on=singles)
-    _come_near(run, smo)
-    exact.move_to(run.point.coef)
-    run.point = exact
-    run.choose_working_set()
-
-
 def _converge_if_quicker(run: Run, smo: "_Smo") -> Outcome:
     """On a large, well-conditioned face, linear convergence beats a factorisation."""
     dual, started, caution = run.problem.dual, smo.time, 1.0
@@ -123,8 +120,8 @@ class _Smo:
     `ran_out` is whether it ended for lack of steps, and `time` is the work so far in nanoseconds.
     """
 
-    def __init__(self, run: Run, dtype: type[np.floating]) -> None:
-        self.run, self.dual, self.dtype = run, run.problem.dual, dtype
+    def __init__(self, run: Run, gram: Gram, dtype: type[np.floating]) -> None:
+        self.run, self.dual, self.gram, self.dtype = run, run.problem.dual, gram, dtype
         self.is_whole = self.ran_out = False
         self.before = self.after = self._steps_per_e_fold = np.inf
         self.time = self._overhead = 0.0
@@ -174,15 +171,13 @@ class _Smo:
         return self.is_whole and self.after <= enough
 
     def _block(self, chosen: WorkingSet) -> tuple[Rows, Floats]:
-        gram = self.run.point.gram
-        n = len(gram)
+        gram, n = self.gram, len(self.gram)
         self.is_whole = gram.is_stored and (
             n <= storing.CACHE_ROWS
             or (len(chosen.rows) > _WHOLE_FROM * n and 12 * n * n <= self.run.options.memory)
         )
         if self.is_whole:
             return np.arange(n), gram.entries(self.dtype)
-        gram = gram.in_singles() if self.dtype is np.float32 else gram
         return chosen.rows, gram.block(chosen.rows, chosen.rows).astype(self.dtype, copy=False)
 
     def _note_pace(self, steps: int, size: int, chosen: WorkingSet) -> None:

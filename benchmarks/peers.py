@@ -1,0 +1,66 @@
+"""LIBSVM and scikit-learn-intelex, timed in a process that can be stopped."""
+
+import multiprocessing
+import os
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from harness import timed
+from sklearn import svm
+
+THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))
+_FORK = multiprocessing.get_context("fork")
+_REPEATING = 0.1  # Seconds.
+
+
+def timed_within(
+    work: Callable[[], Any],
+    limit: float,
+    prepare: Callable[[], Any] = lambda: None,
+    patience: float | None = None,
+) -> tuple[float, Any]:
+    """The time of `work` and its result; or `limit` and None, if it takes longer.
+
+    `prepare` runs first, untimed, for at most `patience` seconds.
+    """
+    receiver, sender = _FORK.Pipe(duplex=False)
+
+    def child() -> None:
+        prepare()
+        sender.send("prepared")
+        sender.send(timed(work, _REPEATING))
+
+    process = _FORK.Process(target=child)
+    process.start()
+    sender.close()
+    is_done = receiver.poll(patience) and receiver.recv() and receiver.poll(limit + 2 * _REPEATING)
+    seconds, result = receiver.recv() if is_done else (limit, None)
+    process.kill()
+    process.join()
+    return (seconds, result) if seconds < limit else (limit, None)
+
+
+def faster_peer(
+    model: str, settings: dict[str, Any], X: Any, y: Any, limit: float
+) -> tuple[str, float, Any]:
+    """The name, time and fit of the faster. If both are stopped at `limit`, there is no fit."""
+    import sklearnex.svm
+
+    def fitted(peer: Any) -> SimpleNamespace:
+        peer.fit(X, y)
+        names = "support_", "dual_coef_", "intercept_"
+        return SimpleNamespace(**{name: getattr(peer, name) for name in names})
+
+    few = X[:20, :20] if settings.get("kernel") == "precomputed" else X[:20]
+    peers = {
+        "intelex": getattr(sklearnex.svm, model)(n_jobs=THREADS, **settings),
+        "LIBSVM": getattr(svm, model)(**settings),
+    }
+    best: tuple[str, float, Any] = "both stopped", limit, None
+    for name, peer in peers.items():
+        seconds, fit = timed_within(partial(fitted, peer), best[1], partial(peer.fit, few, y[:20]))
+        if fit is not None:
+            best = name, seconds, fit
+    return best

@@ -1,0 +1,30 @@
+"""K u for certificates, from the data and from nothing that an engine computed."""
+
+import numpy as np
+
+from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.kernels import Gram
+
+
+class Ledger:
+    """Measures as `gram` does, but a row whose coefficient has not changed is summed only once.
+
+    It keeps its last whole measure to itself, and hands out only copies.
+    """
+
+    def __init__(self, gram: Gram) -> None:
+        self.gram = gram
+        self._last: tuple[Floats, Floats, Floats] | None = None
+
+    def measure(self, coef: Floats) -> tuple[Floats, Floats]:
+        if self._last is not None:
+            before, fitted, error = self._last
+            change = coef - before
+            # A change must be small beside the point, or its rounding would outweigh the point's.
+            is_small = 4 * (change @ change) < coef @ coef
+            if is_small and np.count_nonzero(change) < np.count_nonzero(coef):
+                rise, its_error = self.gram.measure(change)
+                return fitted + rise, np.hypot(error, its_error) + EPS / 2 * abs(fitted)
+        fitted, error = self.gram.measure(coef)
+        self._last = coef.copy(), fitted, error
+        return fitted.copy(), error.copy()
