@@ -211,7 +211,7 @@ LISTED = {
 # Mistakes that the diagnosis has no name for. The honest answer to each is "unknown".
 
 
-def smo(problem, bug=None, random=None, steps=20_000, tol=1e-6):
+def smo(problem, bug=None, random=None, steps=5000, tol=1e-9):
     """A plain SMO for epsilon-SVR, on the most violating pair, with at most one `bug`."""
     K, rows, C = problem.gram.matrix(), problem.n_samples, problem.C
     signs, alpha = np.repeat([1.0, -1.0], rows), np.zeros(2 * rows)
@@ -249,17 +249,18 @@ def _buggy(bug):
     def mistake(random):
         p = draw(random, ("epsilon-svr",), ("gaussian",))
         p = p.replace(C=10 ** random.uniform(-1, 1))
-        answer = smo(p, bug, random)
+        answer, sound = smo(p, bug, random), smo(p)
+        answer = exact(p) if np.array_equal(answer[0], sound[0]) else answer  # The bug never bit.
         return p, lambda solver: answer
 
     return mistake
 
 
-def _other_matrix(matrix):
+def _other_matrix(matrix, models=tuple(problems.MODELS)):
     """`matrix` takes X, gamma and the generator."""
 
     def mistake(random):
-        p = draw(random, kernels=("gaussian",))
+        p = draw(random, models, ("gaussian",))
         K = matrix(p.X, p.kernel.gamma, random)
         return _solving(p, p.replace(X=K, kernel=problems.Precomputed()))
 
@@ -354,7 +355,8 @@ UNLISTED = {
     "Laplacian kernel": _other_matrix(lambda X, gamma, _: np.exp(-gamma * cdist(X, X))),
     "Cauchy kernel": _other_matrix(lambda X, gamma, _: 1 / (1 + gamma * cdist(X, X) ** 2)),
     "jitter on K's diagonal": _other_matrix(
-        lambda X, gamma, r: _gaussian(X, gamma) + 10 ** r.uniform(-3, -1) * np.eye(len(X))
+        lambda X, gamma, r: _gaussian(X, gamma) + 10 ** r.uniform(-3, -1) * np.eye(len(X)),
+        ("elr", "nu-elr", "epsilon-svr", "nu-svr"),  # Under squared loss it is another C.
     ),
     "another hidden layer": other_hidden_layer,
     "last input left out": _other_data("X", lambda X, _: X[:, :-1]),

@@ -90,11 +90,13 @@ def as_answer(problem: Problem, given: Any = None, **overrides: Any) -> Answer |
         raise ValueError(f"an answer may hold {known}, but not {min(unknown)!r}")
     if base is not None and "index" not in parts:
         raise ValueError("index_base is given, but no index")
+    is_whole = all(value is None for value in overrides.values())
+    admission = _admission(problem, given) if is_whole else None
     match sorted(parts):
         case ["coef"] | ["coef", "w"]:
             coef = _per_row("coef", parts["coef"], rows)
             w = _weights(problem, parts["w"]) if "w" in parts else None
-            return Answer(coef, intercept, epsilon, w=w, admission=_admission(given))
+            return Answer(coef, intercept, epsilon, w=w, admission=admission)
         case ["coef", "index"]:
             return Answer(_scattered(parts["coef"], parts["index"], base, rows), intercept, epsilon)
         case ["alpha", "alpha_star"]:
@@ -110,9 +112,12 @@ def as_answer(problem: Problem, given: Any = None, **overrides: Any) -> Answer |
     )
 
 
-def _admission(given: Any) -> str | None:
-    stopped = isinstance(given, Solution) and given.status in ("max_iter", "time_limit")
-    return given.message if stopped else None
+def _admission(problem: Problem, given: Any) -> str | None:
+    """A Solution knows if it was cut short, and one of this very problem knows its own gap."""
+    if not isinstance(given, Solution):
+        return None
+    stopped = given.status in ("max_iter", "time_limit")
+    return given.message if stopped or (given.converged and given.problem is problem) else None
 
 
 def _flat(name: str, values: ArrayLike) -> Floats:
@@ -157,8 +162,8 @@ def _scattered(values: ArrayLike, index: ArrayLike, base: object, rows: int) -> 
         )
     if len(fitting) > 1 and len(places):
         raise ValueError(
-            "index may count the rows from 0 or from 1: give index_base, which is 1 for R, MATLAB "
-            "and LIBSVM's sv_indices, and 0 for scikit-learn"
+            "index may count the rows from 0 or from 1: give index_base (--index-base), which is "
+            "1 for R, MATLAB and LIBSVM's sv_indices, and 0 for scikit-learn"
         )
     coef = np.zeros(rows)
     coef[places.astype(np.intp) - fitting[0]] = listed

@@ -11,7 +11,7 @@ from tubefit.problems.arrays import as_number
 from tubefit.problems.models import require_problem
 from tubefit.support.threads import one_blas_thread
 from tubefit.validation.answer import Answer, PrimalAnswer, as_answer
-from tubefit.validation.diagnosis import explain
+from tubefit.validation.diagnosis.coefficients import explain
 from tubefit.validation.kkt import admissible
 from tubefit.validation.report import Report
 from tubefit.validation.verdict import report_on
@@ -38,7 +38,7 @@ def check(
       an object with those names, or a dict of any of these arguments.
     - With `index`, `coef` is for those rows only. `index_base` says if they count from 0 or 1.
     - `alpha` and `alpha_star` are the multipliers apart.
-    - `w` weighs the features of a linear or ELM kernel. With `coef` too, that gives the lower bound.
+    - `w` weighs the features of a linear or ELM kernel. Any `coef` then gives the lower bound.
     - `fitted` is the predictions on the training rows, intercept included.
 
     The answer is optimal if its relative duality gap and its violation of every constraint are at

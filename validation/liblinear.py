@@ -24,11 +24,16 @@ class LinearModel:
         return float(self.w[-1]) * self.constant if self.constant else 0.0
 
 
+def with_constant(X: Any, constant: float) -> Any:
+    """X, dense or sparse, with one more column."""
+    column = np.full((X.shape[0], 1), constant)
+    return sparse.hstack([X, column], "csr") if sparse.issparse(X) else np.hstack([X, column])
+
+
 def linear_problem(model: LinearModel, X: Any, y: Any, *, C: float, **arguments: Any) -> Problem:
     """`C` is as LIBLINEAR takes it."""
     if model.constant is not None:
-        column = np.full((X.shape[0], 1), model.constant)
-        X = sparse.hstack([X, column], "csr") if sparse.issparse(X) else np.hstack([X, column])
+        X = with_constant(X, model.constant)
     if model.squared_loss:  # LIBLINEAR's has no factor 1/2.
         return Ridge(X, y, kernel=Linear(), C=2 * C, **arguments)
     return ELR(X, y, kernel=Linear(), C=C, **arguments)

@@ -22,8 +22,9 @@ from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.certificate import certificate_from
 from tubefit.solvers import solve
 from tubefit.validation.answer import Answer, PrimalAnswer
+from tubefit.validation.diagnosis.predictions import explain
 from tubefit.validation.kkt import admissible, fitted_values
-from tubefit.validation.report import Diagnosis, Report
+from tubefit.validation.report import Report
 from tubefit.validation.verdict import report_on
 
 # The largest C trace(K) at which a ridge regression still keeps a few digits.
@@ -36,7 +37,7 @@ def judge_primal(problem: Problem, answer: PrimalAnswer, *, tol: float, diagnose
         with np.errstate(all="ignore"):  # A wild answer may overflow.
             report = _report(best, answer, tol)
             if diagnose and not report.passed:
-                report = replace(report, diagnosis=_cause(report, answer))
+                report = replace(report, diagnosis=explain(report, answer, best))
     return report
 
 
@@ -100,11 +101,3 @@ def _of_predictions(
         squared_norm=best.flatness**2 + 2 * float(coef @ difference) + distance,
     )
     return certificate, notes
-
-
-def _cause(report: Report, answer: PrimalAnswer) -> Diagnosis | None:
-    if report.verdict == "undecided":
-        return Diagnosis("precision", "the optimum itself could not be bounded tightly enough")
-    if answer.admission:
-        return Diagnosis("stopped-early", answer.admission)
-    return Diagnosis("unknown", "no evidence points to a cause")

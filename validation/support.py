@@ -6,17 +6,20 @@ say which C, nu or epsilon it was trained with.
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from tubefit.problems import Kernel, Precomputed, Predictor, Problem
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.kernels import gram_of
 from tubefit.validation.answer import Answer
+from tubefit.validation.diagnosis.neighbours import implied_epsilon
+from tubefit.validation.diagnosis.reading import Reading
 from tubefit.validation.judge import check
 from tubefit.validation.kkt import target_unit
-from tubefit.validation.neighbours import Reading, implied_epsilon
 from tubefit.validation.report import Diagnosis, Report
 
 
@@ -42,7 +45,8 @@ def check_support(
     coef = _place(problem, np.array(model.coef), groups)
     problem, notes = _infer(problem, Answer(coef, model.intercept), unstated)
     report = check(problem, coef, model.intercept, tol=tol)
-    if centres is not None and len(centres):
+    if centres is not None and model.vectors:
+        centres = centres if sparse.issparse(problem.X) else centres.toarray()
         saved = Predictor.of(gram_of(problem.kernel, centres), np.array(model.coef), 0.0)
         moved = saved.predict(problem.X) - Predictor.of(problem.gram, coef, 0.0).predict(problem.X)
         shift = float(np.abs(moved).max())
@@ -52,7 +56,9 @@ def check_support(
                 "the model is judged as it was trained. The file rounds its support vectors, "
                 f"which moves predictions by up to {shift:.2g}"
             )
-        confused = any(np.ptp(problem.X[rows], axis=0).any() for rows, _ in groups)
+        firsts = np.concatenate([np.full(len(rows), rows[0]) for rows, _ in groups])
+        alike = np.concatenate([rows for rows, _ in groups])
+        confused = abs(problem.X[alike] - problem.X[firsts]).max() > 0
         excusable = report.infeasibility <= tol and report.kkt * target_unit(problem) <= 4 * shift
         if confused and excusable and not report.passed:
             report = replace(report, verdict="undecided", diagnosis=_CONFUSED)
@@ -68,14 +74,14 @@ _CONFUSED = Diagnosis(
 _Groups = list[tuple[Rows, list[int]]]
 
 
-def _match(problem: Problem, model: SupportModel) -> tuple[Floats | None, _Groups]:
-    """The vectors as an array, and for each set of rows that look alike, the vectors like them."""
+def _match(problem: Problem, model: SupportModel) -> tuple[Any, _Groups]:
+    """The vectors as a sparse array, and the vectors that each set of like rows matches."""
     rows, inputs = problem.X.shape
     if isinstance(model.kernel, Precomputed) != isinstance(problem.kernel, Precomputed):
         raise ValueError("either the model and --kernel are both precomputed, or neither is")
     if isinstance(model.kernel, Precomputed):
         serials = [[vector.get(0, 0.0)] for vector in model.vectors]
-        return None, _group(np.arange(1.0, rows + 1)[:, None], np.array(serials))
+        return None, _group(np.arange(1.0, rows + 1)[:, None], np.reshape(serials, (-1, 1)))
     if len(model.vectors) > rows:
         raise ValueError(f"the model has {len(model.vectors)} support vectors for {rows} rows")
     used = {index for vector in model.vectors for index in vector}
@@ -86,11 +92,11 @@ def _match(problem: Problem, model: SupportModel) -> tuple[Floats | None, _Group
             f"the model uses inputs {min(used)!s:.20} to {max(used)!s:.20}, "
             f"but the data has {inputs}"
         )
-    errors = []
+    columns = np.array([index for vector in model.vectors for index in vector], dtype=np.intp)
+    values = np.array([value for vector in model.vectors for value in vector.values()])
+    starts, errors = np.cumsum([0, *map(len, model.vectors)]), []
     for first in firsts:
-        centres = np.zeros((len(model.vectors), inputs))
-        for centre, vector in zip(centres, model.vectors, strict=True):
-            centre[[index - first for index in vector]] = list(vector.values())
+        centres = sparse.csr_array((values, columns - first, starts), (len(starts) - 1, inputs))
         try:
             return centres, _group(problem.X, centres)
         except ValueError as error:
@@ -98,7 +104,7 @@ def _match(problem: Problem, model: SupportModel) -> tuple[Floats | None, _Group
     raise errors[0]
 
 
-def _group(X: Floats, centres: Floats) -> _Groups:
+def _group(X: Any, centres: Any) -> _Groups:
     rows, vectors = _by_appearance(X), _by_appearance(centres)
     for key, members in vectors.items():
         if len(members) > len(rows.get(key, ())):
@@ -109,11 +115,15 @@ def _group(X: Floats, centres: Floats) -> _Groups:
     return [(np.array(rows[key]), members) for key, members in vectors.items()]
 
 
-def _by_appearance(X: Floats) -> dict[str, list[int]]:
+def _by_appearance(X: Any) -> dict[str, list[int]]:
     """The rows that LIBSVM would write alike."""
-    alike, form = defaultdict(list), "%.8g " * X.shape[-1]
-    for i, row in enumerate(X):
-        alike[form % tuple((row + 0.0).tolist())].append(i)  # Adding 0 turns -0 into 0.
+    X = sparse.csr_array(X, copy=True)
+    X.eliminate_zeros()
+    X.sort_indices()
+    alike = defaultdict(list)
+    for i, (start, end) in enumerate(pairwise(X.indptr.tolist())):
+        columns, values = X.indices[start:end].tolist(), X.data[start:end].tolist()
+        alike[str(columns) + "%.8g " * len(values) % tuple(values)].append(i)
     return alike
 
 
@@ -141,7 +151,7 @@ def _infer(problem: Problem, answer: Answer, unstated: set[str]) -> tuple[Proble
         problem = problem.replace(**found)
     if problem.nu is None and "epsilon" in unstated:
         fitted = problem.gram.measure(answer.coef)[0]
-        found["epsilon"] = implied_epsilon(Reading(problem, answer, fitted, target_unit(problem)))
+        found["epsilon"] = implied_epsilon(Reading(problem, answer, fitted))
     if problem.nu is not None and "nu" in unstated and total:
         found["nu"] = min(total / problem.C, 1.0)
     if not found:

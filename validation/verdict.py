@@ -42,6 +42,7 @@ def report_on(problem: Problem, answer: Answer, certificate: Certificate, tol: f
         intercept=certificate.intercept if answer.intercept is None else answer.intercept,
         epsilon=certificate.epsilon,
         prediction_error=_prediction_error(problem, answer, certificate),
+        notes=(problem.gram.note,) if problem.gram.note else (),
     )
 
 
@@ -67,8 +68,10 @@ def _broken(name: str, problem: Problem, answer: Answer, certificate: Certificat
             side, row = np.unravel_index(outside.argmax(), outside.shape)
             others = np.count_nonzero((outside > 0).any(axis=0)) - 1
             return (
-                f"{('alpha', 'alpha*')[side]} of row {row} is {multipliers[side, row]:.9g}, outside "
-                f"its box [0, {dual.bound[row]:.9g}]" + f", as are {others} more" * bool(others)
+                f"{('alpha', 'alpha*')[side]} of row {row} is {multipliers[side, row]:.9g}, "
+                f"outside its box [0, {dual.bound[row]:.9g}]"
+                + f", as are {others} more"
+                * bool(others)
             )
         case "sum":
             return f"the sum of coef is {answer.coef.sum():.7g}, not 0"

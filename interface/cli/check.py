@@ -126,10 +126,10 @@ def _check_libsvm(
 
     if settings.kernel is None:
         settings = replace(settings, kernel=saved.kernel.name)  # type: ignore[arg-type]
-    rows, inputs = dataset.X.shape
-    # LIBSVM's precomputed data starts each row with its number.
-    if settings.kernel == "precomputed" and inputs == rows + 1:
-        dataset = replace(dataset, X=dataset.X[:, 1:])
+    if dataset.serials is not None:  # The model names its vectors by these, not by their places.
+        places = {float(serial): row + 1.0 for row, serial in enumerate(dataset.serials)}
+        vectors = [{0: places.get(vector.get(0, 0.0), 0.0)} for vector in saved.vectors]
+        saved = replace(saved, vectors=vectors)
     problem = settings.problem(model or saved.model, dataset, **vars(saved.kernel))
     stated = {name.removeprefix("total_") for name in settings.given()}
     return check_support(problem, saved, {"C", "nu", "epsilon"} - stated, tol=tol)

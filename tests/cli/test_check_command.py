@@ -1,15 +1,20 @@
 import json
 import random
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
 from libsvm import svmutil
 from samples import wavy
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
+from sklearn.svm import LinearSVR
 
 from tubefit import problems, solve
 from tubefit.files.coefficients import parse_coefficients
+from tubefit.files.liblinear_model import parse_liblinear_model
 from tubefit.files.libsvm_model import parse_libsvm_model
 
 X, y = wavy()
@@ -17,6 +22,7 @@ X = 3 * X - 1  # Not in [0, 1], so scaling would show.
 SOLUTION = solve(problems.NuSVR(X, y, kernel=problems.Gaussian(0.5), C=2, nu=0.4))
 STATED = ["--model", "nu-svr", "--kernel", "gaussian", "--gamma", 0.5, "--C", 2, "--nu", 0.4]
 COEF, B = SOLUTION.coef, SOLUTION.intercept
+SUPPORT = SOLUTION.support
 SPLIT = {"alpha": np.maximum(-COEF, 0).tolist(), "alpha_star": np.maximum(COEF, 0).tolist()}
 
 
@@ -100,6 +106,9 @@ def test_undecided_where_the_file_cannot_tell_rows_apart(train, judged):
 def test_precomputed_kernels_and_empty_supports(train, judged):
     numbered = np.column_stack([np.arange(1, 41), SOLUTION.problem.gram.matrix()])
     assert judged(*train("-s 4 -t 4", numbered, zero_based=True))["verdict"] == "optimal"
+    shuffled = np.roll(np.arange(40), 7)[:30]
+    files = train("-s 4 -t 4", numbered[shuffled], y[shuffled], zero_based=True)
+    assert judged(*files)["verdict"] == "optimal"
     assert judged(*train("-s 3 -p 9"), "--epsilon", 9)["verdict"] == "optimal"
     assert judged(*train("-s 3 -p 9"), "--epsilon", 0.1)["verdict"] == "not optimal"
 
@@ -124,6 +133,11 @@ FORMS = {
     "object": json.dumps({"coef": COEF.tolist(), "intercept": B, "epsilon": SOLUTION.epsilon}),
     "matrices": json.dumps({"dual_coef_": [COEF.tolist()], "intercept_": [B], "epsilon": None}),
     "split object": json.dumps(SPLIT | {"rho": -B, "coef": COEF.tolist()}),
+    "pairs": json.dumps(
+        {"index": (SUPPORT + 1).tolist(), "index_base": 1, "coefs": COEF[SUPPORT].tolist()}
+    ),
+    "predictions": pd.DataFrame({"fitted": SOLUTION.predict(X)}).to_csv(),
+    "every form": pd.DataFrame({"coef": COEF, "fitted": y}).reset_index().to_csv(index=False),
     "column": "\n".join(map(str, COEF)),
     "row": " ".join(map(str, COEF)),
     "series": pd.Series(COEF, name="weights").to_csv(),
@@ -227,3 +241,73 @@ def test_an_unexplained_failure_names_the_target_column(tmp_path, judged, data):
     answer.write_text(json.dumps(COEF.tolist()))
     assert "taken to be 'r'" in judged(data, answer, *STATED)["notes"][-1]
     assert judged(data, answer, *STATED, "--target", "t")["verdict"] == "optimal"
+
+
+def test_an_index_that_may_count_from_0_or_1_needs_its_base(tmp_path, cli, judged, data):
+    best = solve(SOLUTION.problem.replace(nu=0.05))
+    assert not {0, 39} & set(best.support)
+    answer, stated = tmp_path / "answer.csv", [*STATED[:-1], 0.05]
+    pd.DataFrame({"index": best.support + 1, "coef": best.coef[best.support]}).to_csv(answer)
+    assert "--index-base" in cli("check", data, answer, *stated).err
+    assert judged(data, answer, *stated, "--index-base", 1)["verdict"] == "optimal"
+    assert judged(data, answer, *stated, "--index-base", 0)["verdict"] == "not optimal"
+
+
+def liblinear_text(solver, w, bias):
+    header = (
+        f"solver_type {solver}\nnr_class 2\nnr_feature {len(w) - (bias >= 0)}\nbias {bias}\nw\n"
+    )
+    return header + "".join(f"{weight:.17g} \n" for weight in w)
+
+
+@pytest.mark.parametrize(
+    ("solver", "loss"),
+    [
+        ("L2R_L2LOSS_SVR", "squared_epsilon_insensitive"),
+        ("L2R_L1LOSS_SVR_DUAL", "epsilon_insensitive"),
+    ],
+)
+def test_liblinear_models_are_judged_on_its_own_problem(tmp_path, judged, data, solver, loss):
+    options = {"intercept_scaling": 2, "tol": 1e-10, "max_iter": 10**6, "random_state": 0}
+    fitted = LinearSVR(loss=loss, C=0.1, epsilon=0.1, **options).fit(X, y + 3)
+    pd.read_csv(data).assign(t=y + 3).to_csv(data, index=False)
+    model = tmp_path / "model.txt"
+    model.write_text(liblinear_text(solver, [*fitted.coef_, fitted.intercept_[0] / 2], 2))
+    report = judged(data, model, "--C", 0.1)
+    assert (report["verdict"], report["intercept"]) == ("optimal", fitted.intercept_[0])
+    assert "defaults stand in for --epsilon" in report["notes"][-1]
+    assert judged(data, model)["diagnosis"]["mistake"] == "another-C"
+    assert judged(data, model, "--C", 0.1, "--model", "epsilon-svr")["verdict"] == "not optimal"
+
+
+@pytest.mark.skipif(not shutil.which("liblinear-train"), reason="LIBLINEAR is not installed")
+@pytest.mark.parametrize("options", ["-s 11", "-s 12 -B 1", "-s 13 -B 3"])
+def test_models_that_liblinear_itself_wrote(tmp_path, judged, options):
+    files = [str(tmp_path / "data.svm"), str(tmp_path / "model.txt")]
+    dump_svmlight_file(X, y, files[0], zero_based=False)
+    subprocess.run(["liblinear-train", *f"-q -e 1e-9 -c 0.1 {options}".split(), *files], check=True)
+    assert judged(*files, "--C", 0.1)["verdict"] == "optimal"
+    assert judged(*files, "--C", 0.1, "--epsilon", 0.3)["verdict"] == "not optimal"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (liblinear_text("L2R_LR", [1], -1), "not a regression"),
+        (liblinear_text("L2R_L2LOSS_SVR", [1, 2], -1)[:-3], "promises 2 weights, but 1"),
+        (liblinear_text("L2R_L2LOSS_SVR", [1, np.nan], 1), "NaN"),
+        ("solver_type L2R_L2LOSS_SVR\nnr_class 2\n", "ends before"),
+        ("solver_type L2R_L2LOSS_SVR\nbias 1\nw\n", "no nr_feature"),
+    ],
+)
+def test_bad_liblinear_models_are_explained(text, message):
+    with pytest.raises(ValueError, match=message):
+        parse_liblinear_model(text, "model")
+
+
+@pytest.mark.parametrize("kernel", ["-t 0", "-t 2 -g 0.3"])
+def test_sparse_files(train, judged, kernel):
+    rows = sparse.random_array((40, 5000), density=0.002, random_state=0, format="csr")
+    files = train(f"-s 3 {kernel}", rows)
+    assert judged(*files, "--C", 1, "--epsilon", 0.1)["verdict"] == "optimal"
+    assert judged(*files, "--C", 0.2, "--epsilon", 0.1)["diagnosis"]["mistake"] == "another-C"

@@ -4,13 +4,13 @@ import pytest
 from samples import wavy
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, Ridge, RidgeCV
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVR, LinearSVR, NuSVR
 
 from tubefit import audit
@@ -106,3 +106,50 @@ def test_a_transformed_target_is_judged_as_the_regressor_saw_it():
     model.fit(X, 100 * y)
     assert audit(model, X, 100 * y).verdict == "optimal"
     assert audit(model, X, y).verdict == "not optimal"
+
+
+LEVELS = pd.DataFrame({"kind": np.array(list("abcd"))[np.arange(40) % 4], "x": X[:, 0]})
+
+
+def target_encoding(seed):
+    if "deprecated" in TargetEncoder().get_params().values():
+        encoder = TargetEncoder(cv=KFold(5, shuffle=True, random_state=seed))
+    else:
+        encoder = TargetEncoder(random_state=seed)
+    return make_column_transformer((encoder, ["kind"]), remainder="passthrough")
+
+
+@pytest.mark.parametrize("estimator", [SVR(**TIGHT), Ridge(), KernelRidge()])
+def test_a_step_that_hands_on_other_values_in_fitting(estimator):
+    seeded = make_pipeline(target_encoding(0), StandardScaler(), clone(estimator)).fit(LEVELS, y)
+    assert audit(seeded, LEVELS, y).verdict == "optimal"
+    unseeded = make_pipeline(target_encoding(None), clone(estimator)).fit(LEVELS, y)
+    with pytest.raises(ValueError, match=r"no verdict.*random and not kept"):
+        audit(unseeded, LEVELS, y)
+
+
+def test_a_seeded_encoder_excuses_neither_an_early_stop_nor_other_data():
+    loose = make_pipeline(target_encoding(0), SVR(tol=0.1)).fit(LEVELS, y)
+    assert audit(loose, LEVELS, y).diagnosis.mistake == "stopped-early"
+    with pytest.raises(ValueError, match="not those of X"):
+        audit(loose, LEVELS[::-1], y)
+
+
+@pytest.mark.parametrize(
+    "estimator", [SVR(kernel="precomputed", **TIGHT), KernelRidge(kernel="precomputed")]
+)
+def test_a_kernel_in_single_precision_is_audited_and_the_matrix_is_named(estimator):
+    S = X.astype(np.float32)
+    report = audit(clone(estimator).fit(S @ S.T, y), S @ S.T, y, tol=1e-5)
+    assert report.verdict == "optimal"
+    assert "diagonal" in report.notes[0]
+
+
+@pytest.mark.parametrize(
+    "estimator", [LinearSVR(random_state=0, **TIGHT), SVR(kernel="linear", **TIGHT)]
+)
+def test_wide_sparse_rows_stay_sparse(estimator):
+    rows = sparse.random_array((40, 10**5), density=1e-4, random_state=0, format="csr")
+    report = audit(clone(estimator).fit(rows, y), rows, y)
+    assert report.verdict == "optimal"
+    assert sparse.issparse(report.problem.X)

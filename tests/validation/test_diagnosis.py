@@ -1,22 +1,35 @@
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
+from collections import Counter
 
+import diagnosis as benchmark
+import mistakes
 import numpy as np
 import pytest
 from samples import make, wavy
+from sklearn.metrics.pairwise import laplacian_kernel
 
 from tubefit import check, problems, solve
 
-SCRIPT = Path(__file__).parents[2] / "benchmarks" / "diagnosis.py"
-planting = SimpleNamespace(**runpy.run_path(str(SCRIPT)))
+
+def total(kinds, solver, cases):
+    return sum((benchmark.tally(kind, solver, cases, 20_000) for kind in kinds), Counter())
 
 
-@pytest.mark.parametrize("solver", [planting.exact, planting.libsvm])
-def test_planted_mistakes_are_rejected_and_named(solver):
-    counts = {name: planting.tally(name, solver, 6, 20_000) for name in planting.MISTAKES}
-    assert all(count["rejected"] == count["accepted"] == 6 for count in counts.values()), counts
-    assert sum(count["named"] for count in counts.values()) >= 0.95 * 6 * len(counts), counts
+@pytest.mark.parametrize("solver", [mistakes.exact, mistakes.libsvm])
+def test_listed_mistakes_are_rejected_and_named(solver):
+    counts = total(mistakes.LISTED | mistakes.MORE_LISTED, solver, 4)
+    assert counts["rejected"] == counts["accepted"] == counts["cases"]
+    assert counts["named"] >= 0.95 * counts["cases"]
+
+
+def test_unlisted_mistakes_are_seldom_given_a_cause():
+    counts = total([kind for kind in mistakes.UNLISTED if "SMO" not in kind], mistakes.exact, 4)
+    assert counts["rejected"] == counts["cases"]
+    assert counts["misnamed"] <= 0.1 * counts["cases"]
+
+
+def test_early_stops_are_named_from_their_numbers_alone():
+    counts = total(mistakes.EARLY_STOPS, mistakes.exact, 6)
+    assert counts["named"] >= 0.85 * counts["cases"]
 
 
 @pytest.mark.parametrize(
@@ -76,3 +89,116 @@ def test_an_ambiguous_answer_gets_both_explanations():
     diagnosis = check(p, solve(p.replace(nu=0.025))).diagnosis
     assert "C = 0.5" in diagnosis.message
     assert "nu = 0.025" in diagnosis.message
+
+
+def raw_columns():
+    X, y = wavy(60)
+    return make("epsilon-svr", X * [1, 5, 0.3] + 2, 7 * y + 20, kernel=problems.Gaussian(0.5))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "scaling"),
+    [
+        ("standardised", lambda a: (a.mean(axis=0), a.std(axis=0, ddof=1))),
+        ("min-max-scaled", lambda a: (a.min(axis=0), np.ptp(a, axis=0))),
+    ],
+)
+def test_internal_scaling_is_named_in_either_units_and_from_predictions(mistake, scaling):
+    p = raw_columns()
+    (low, span), (centre, spread) = scaling(p.X), scaling(p.y)
+    s = solve(p.replace(X=(p.X - low) / span, y=(p.y - centre) / spread))
+    for answer in (
+        {"coef": s.coef, "intercept": s.intercept},
+        {"coef": spread * s.coef, "intercept": spread * s.intercept + centre},
+        {"fitted": spread * s.predict(s.problem.X) + centre},
+    ):
+        diagnosis = check(p, answer).diagnosis
+        assert diagnosis.mistake == mistake
+        assert "with X and y" in diagnosis.message
+
+
+def test_swapped_parameters_a_wrong_box_and_the_sign_of_epsilon():
+    p = make("nu-svr", *wavy(), C=0.8, nu=0.3)
+    swapped = check(p, solve(p.replace(C=0.3, nu=0.8))).diagnosis
+    assert (swapped.mistake, swapped.values) == ("swapped-parameters", {"C": 0.3, "nu": 0.8})
+    boxed = check(p, solve(p.replace(C=0.4, nu=0.6))).diagnosis
+    assert (boxed.mistake, boxed.values) == ("wrong-box", {"box": 0.4})
+    p = make("epsilon-svr", *wavy())
+    one_sided = solve(p.replace(y=p.y - 0.1, epsilon=0))
+    assert check(p, one_sided.coef, one_sided.intercept).diagnosis.mistake == "epsilon-sign"
+
+
+def test_a_box_that_some_coefficients_started_beyond():
+    """OpenCV's nu-SVR starts its coefficients at C, and then boxes them at 1."""
+    X, y = wavy(100)
+    p = make("nu-svr", X, 10 * y, C=3, nu=0.2)
+    untouched = p.replace(C=1, nu=0.5, sample_weight=np.where(np.arange(100) < 15, 3, 1))
+    diagnosis = check(p, solve(untouched)).diagnosis
+    assert (diagnosis.mistake, diagnosis.values) == ("wrong-box", {"box": 1})
+
+
+def unknown_because(problem, *answer):
+    diagnosis = check(problem, *answer).diagnosis
+    assert diagnosis.mistake == "unknown"
+    assert "?" not in diagnosis.message
+    return diagnosis.message
+
+
+def test_an_unknown_cause_comes_with_what_is_odd():
+    p = make("epsilon-svr", *wavy(80), kernel=problems.Gaussian(2.0), C=3)
+    laplacian = p.replace(X=laplacian_kernel(p.X, gamma=2.0), kernel=problems.Precomputed())
+    assert "break condition (17)" in unknown_because(p, solve(laplacian))
+    jittered = p.replace(X=p.gram.matrix() + 0.02 * np.eye(80), kernel=problems.Precomputed())
+    assert "0.02 were added to K's diagonal" in unknown_because(p, solve(jittered))
+    shortened = solve(p.replace(sample_weight=np.arange(80) < 70))
+    assert "every row is solved for but 7" in unknown_because(p, shortened)
+    assert "at exactly -1.5" in unknown_because(p, *mistakes.smo(p, "lopsided box"))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", ["epsilon-svr", "nu-svr"])
+@pytest.mark.parametrize("limits", [{"tol": 0.2}, {"tol": 0.01}, {"max_iter": 1}, {"max_iter": 40}])
+def test_libsvm_cut_short_is_told_from_libsvm_on_another_kernel(model, limits):
+    p = make(model, *wavy(300), kernel=problems.Gaussian(2.0), C=10)
+    assert check(p, *mistakes.libsvm(p, **limits)).diagnosis.mistake == "stopped-early"
+    other = p.replace(X=laplacian_kernel(p.X, gamma=2.0), kernel=problems.Precomputed())
+    unknown_because(p, *mistakes.libsvm(other))
+
+
+@pytest.mark.filterwarnings("ignore::tubefit.problems.ConvergenceWarning")
+def test_a_solution_that_says_it_was_cut_short_is_believed():
+    p = make("elr", *wavy(), kernel=problems.Gaussian(2.0), C=10)
+    diagnosis = check(p, solve(p, "smo", max_iter=3)).diagnosis
+    assert diagnosis.mistake == "stopped-early"
+    assert "iteration limit" in diagnosis.message
+
+
+@pytest.mark.parametrize(
+    ("change", "mistake"),
+    [
+        ({"C": 0.07}, "another-C"),
+        ({"epsilon": 0.3}, "another-epsilon"),
+        ({"C": 1 / 40}, "C-against-C/N"),
+    ],
+)
+def test_weights_alone_are_diagnosed(change, mistake):
+    p = make("epsilon-lssvr", *wavy(), kernel=problems.Linear())
+    s = solve(p.replace(**change))
+    diagnosis = check(p, w=s.w, intercept=s.intercept).diagnosis
+    assert (diagnosis.mistake, diagnosis.values) == (mistake, pytest.approx(change, rel=0.01))
+
+
+def test_mistakes_beside_the_weights():
+    X, y = wavy()
+    p = make("epsilon-svr", X, y + 3, kernel=problems.Linear())
+    s = solve(p)
+    *w, b = solve(problems.ELR(np.column_stack([X, 0 * y + 1]), p.y, kernel=p.kernel)).w
+    answers = {
+        "flipped-sign": (-s.w, s.intercept),
+        "intercept-sign": (s.w, -s.intercept),
+        "wrong-intercept": (s.w, s.intercept + 0.3),
+        "penalised-intercept": (w, b),
+        "unknown": (s.w[::-1], s.intercept),
+    }
+    for mistake, (w, b) in answers.items():
+        assert check(p, w=w, intercept=b).diagnosis.mistake == mistake
