@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from tubefit.problems import extended
 from tubefit.problems.arrays import EPS, Floats, as_array
 from tubefit.problems.double_double import SUM_ERROR, DoubleDouble, product
-from tubefit.problems.dual import NO_SLACK, Dual, sums
+from tubefit.problems.dual import NO_SLACK, sums
 from tubefit.problems.kernels import Gram
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
 from tubefit.problems.pairing import nearest_dual_point
-from tubefit.problems.terms import sum_terms
+from tubefit.problems.terms import relative_violations, sizes, sum_terms
 
 # A fit and a target that are each within one unit of the centre are at most two units apart.
 _TRIM_AT = 2.0
@@ -186,8 +186,10 @@ def certificate_from(
         tube = _tube(problem, fitted, error, intercept, epsilon)
         own_norm = float(coef @ fitted)
     squared_norm = max(own_norm, 0.0) if squared_norm is None else squared_norm
-    largest_fit = (abs(fitted + (tube.intercept - dual.shift)) * (dual.cost > 0)).max()
-    unit = max(dual.usual_target or abs(dual.shift) or 1.0, tube.width, float(largest_fit))
+    largest_fit, largest_coef, squared_blur = sizes(
+        fitted, tube.intercept - dual.shift, coef, tube.error, dual.cost
+    )
+    unit = max(dual.usual_target or abs(dual.shift) or 1.0, tube.width, largest_fit)
 
     penalty, unspent = squared_norm / 2, 0.0
     if dual.budget is not None:
@@ -207,11 +209,14 @@ def certificate_from(
         trimmed_scale = max(penalty + loss, least_scale)
     trimmed_gap = _ratio(most + most_shared, trimmed_scale)
 
-    coef_unit = _coef_unit(dual, coef, unit, trimmed_scale)
-    violations = _violations(dual, coef, tube, unit, coef_unit)
-    violation = float(violations.max())
+    # Where the optimal coefficients are all 0, noise must not be measured against itself.
+    usual_coef = dual.usual_cost * (_TRIM_AT * unit if dual.squared else 1.0)
+    coef_unit = min(max(largest_coef, trimmed_scale / unit / n), usual_coef) or usual_coef
+    violations, units = np.empty(n), (unit, min(unit / coef_unit, NO_SLACK))
+    violation = relative_violations(
+        coef, tube.residuals, tube.error, dual.ridge, dual.bound, tube.width, *units, violations
+    )
     by_rows = violation * violation / (_OBJECTIVE_PER_ROW * n)
-    blurred = coef * tube.error
     return Certificate(
         upper=upper,
         lower=lower,
@@ -222,7 +227,7 @@ def certificate_from(
         violation=violation,
         shortfall=max(gap, trimmed_gap, by_rows),
         least_shortfall=max(least_gap, _ratio(least + least_shared, trimmed_scale), by_rows),
-        blur=_ratio(float(blurred @ blurred) ** 0.5 / 2, scale),
+        blur=_ratio(squared_blur**0.5 / 2, scale),
         intercept=tube.intercept,
         epsilon=tube.width,
         flatness=squared_norm**0.5,
@@ -291,25 +296,6 @@ def _precise_tube(
     over, under = (residuals - width).high, (-residuals - width).high
     error = error + SUM_ERROR * (abs(problem.y) + (abs(intercept) + width))
     return _Tube(intercept, width, residuals.high, over, under, error)
-
-
-def _coef_unit(dual: Dual, coef: Floats, unit: float, objective: float) -> float:
-    """The largest coefficient, but no more than a row of usual cost can have."""
-    # Where the optimal coefficients are all 0, noise must not be measured against itself.
-    largest = max(float(abs(coef).max()), objective / unit / len(coef))
-    usual = dual.usual_cost * (_TRIM_AT * unit if dual.squared else 1.0)
-    return min(largest, usual) or usual
-
-
-def _violations(dual: Dual, coef: Floats, tube: _Tube, unit: float, coef_unit: float) -> Floats:
-    rate = min(unit / coef_unit, NO_SLACK)
-    # Each residual gets the benefit of its rounding error: it moves towards where it should be.
-    wanted = np.sign(coef) * tube.width + dual.ridge * coef
-    residuals = wanted.clip(tube.residuals - tube.error, tube.residuals + tube.error)
-    found = dual.violations(coef, residuals, tube.width, rate)
-    if dual.squared:  # The error of a row's coefficient is its cost times its residual's.
-        found *= np.minimum(dual.cost, 1 / rate) * rate
-    return found / unit
 
 
 def _ratio(gap: float, scale: float) -> float:

@@ -10,13 +10,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba.extending import register_jitable
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.support.jit import compiled_exactly, fused_multiply_add
+from tubefit.support.jit import Function, compiled_exactly, fused_multiply_add
 
 SUM_ERROR = 2.0**-98
 """A bound on the typical error of a sum or product, relative to its terms."""
@@ -113,7 +113,8 @@ def product(left: Any, right: DoubleDouble | Floats) -> DoubleDouble:
     if isinstance(left, DoubleDouble):
         return product(left.high, right) + left.low @ DoubleDouble.of(right).high
     if isinstance(right, DoubleDouble):
-        return product(left, right.high) + left @ right.low
+        rest: Floats = left @ right.low
+        return product(left, right.high) + rest
     rows, inner = left.shape
     if isinstance(left, np.ndarray):
         starts, columns = inner * np.arange(rows + 1), np.tile(np.arange(inner), rows)
@@ -121,8 +122,8 @@ def product(left: Any, right: DoubleDouble | Floats) -> DoubleDouble:
     else:
         starts, columns, entries = left.indptr, left.indices, left.data
     high, low = np.zeros((2, rows, right.shape[1]))
-    places = (index.astype(np.intp, copy=False) for index in (starts, columns))
-    _add_products(*places, _plain(entries), _plain(right), high, low)
+    starts, columns = starts.astype(np.intp), columns.astype(np.intp)
+    _add_products(starts, columns, _plain(entries), _plain(right), high, low)
     return _normalised(high, low)
 
 
@@ -138,8 +139,10 @@ def _plain(array: Floats) -> Floats:
     return np.require(array, np.float64, ["C", "W"])
 
 
-# These run on arrays in NumPy, or on numbers in a compiled loop. Each rounds as it is written.
-_exactly: Any = register_jitable(fastmath=False, error_model="numpy", _nrt=False)
+def _exactly(function: Function) -> Function:
+    """A subroutine of compiled loops that rounds as it is written. Python may call it too."""
+    options = {"fastmath": False, "error_model": "numpy", "_nrt": False}
+    return cast(Function, register_jitable(**options)(function))
 
 
 @_exactly

@@ -76,9 +76,10 @@ class Problem(Displayed):
         self.gram = gram_of(kernel.bind(data, self._sample_weight), data)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if "dual" in vars(self):  # It is stated last, from all the rest.
+        state = self.__dict__
+        if "dual" in state:  # It is stated last, from all the rest.
             self._refuse_change(name)
-        super().__setattr__(name, value)
+        state[name] = value
 
     def __delattr__(self, name: str) -> None:
         self._refuse_change(name)
@@ -154,13 +155,15 @@ class Problem(Displayed):
     def _state_dual(self, weight: Floats) -> None:
         cost = self.C * weight
         counted = cost > 0
-        targets, costs = np.sort(self.y[counted]), np.sort(cost[counted])
+        targets, costs = self._y[counted], cost[counted]
+        targets.sort()
+        costs.sort()
         shift = float(targets[len(targets) // 2]) if self.has_intercept else 0.0
         targets -= shift
         extremes, total_cost = (float(targets[0]), float(targets[-1])), float(cost.sum())
         largest = max(-extremes[0], extremes[1])
-        self._require_representable(cost, largest)
-        target, epsilon = (self.y - shift) * counted, self.epsilon or 0.0
+        self._require_representable(float(costs[-1]), largest)
+        target, epsilon = (self._y - shift) * counted, self.epsilon or 0.0
         pull = float(costs[len(costs) // 2]) * self.gram.largest
         usual_target, spread = target_sizes(np.sort(abs(targets)), epsilon, pull)
         if spread < largest and self._follows(target, cost, beyond=spread):
@@ -197,8 +200,8 @@ class Problem(Displayed):
         # Up to rounding, they may use all of a nu model's budget, and still be outside its tube.
         return bool(share >= 1 if self.nu is None else share > self.nu * (1 + len(cost) * EPS))
 
-    def _require_representable(self, cost: Floats, spread: float) -> None:
-        largest = float(cost.max())
+    def _require_representable(self, largest: float, spread: float) -> None:
+        """Given the `largest` cost, and the targets' whole `spread`."""
         if 0 < spread < SMALLEST:
             raise ValueError(f"y varies on a scale of {spread:g}, below {SMALLEST:g}; rescale it")
         if not SMALLEST <= largest <= LARGEST:
@@ -235,7 +238,7 @@ class _FixedTube(Problem):
         self._state_dual(self._loss_weight())
 
     def _loss_weight(self) -> Floats:
-        return self.sample_weight
+        return self._sample_weight
 
 
 class _NuTube(Problem):
@@ -259,7 +262,7 @@ class _NuTube(Problem):
         if total_C is not None:
             C = as_number("total_C", total_C) / float(self.sample_weight.sum())
         self.C = as_number("C", 1.0 if C is None else C, low=SMALLEST)
-        self._state_dual(self.sample_weight)
+        self._state_dual(self._sample_weight)
 
     @property
     def total_C(self) -> float:

@@ -48,17 +48,21 @@ def _middle(dual: Dual, edges: Interval) -> float:
 def intercept_interval(dual: Dual, errors: Floats, epsilon: float) -> Interval:
     """All the best intercepts for a tube of this width."""
     cost = dual.cost
+    if dual.squared and epsilon == 0:
+        rough = float(cost @ errors) / dual.total_cost
+        mean = rough + float(cost @ (errors - rough)) / dual.total_cost  # Exact if all are equal.
+        return mean, mean
+    kinks = np.concatenate((errors - epsilon, errors + epsilon))
+    if not dual.squared:
+        return _upper_quantile(dual, kinks, dual.total_cost)
     counted = errors if dual.has_equal_costs else errors[cost > 0]
     least, most = float(counted.min()), float(counted.max())
     if most - epsilon <= least + epsilon:
         return most - epsilon, least + epsilon
-    kinks = np.concatenate((errors - epsilon, errors + epsilon))
-    if not dual.squared:
-        return _upper_quantile(dual, kinks, dual.total_cost)
 
     def pull(intercept: float) -> float:
         residuals = errors - intercept
-        return float(cost @ (residuals.clip(-epsilon, epsilon) - residuals))
+        return float(cost @ (np.minimum(np.maximum(residuals, -epsilon), epsilon) - residuals))
 
     # The loss's slope is linear between kinks.
     kinks.sort()
@@ -93,12 +97,13 @@ def _upper_quantile(dual: Dual, values: Floats, mass: float) -> Interval:
     slack = EPS * mass * (4 + len(values) / 2)
     masses = mass + slack, mass - slack
     if dual.has_equal_costs:
-        falling, each = np.sort(values)[::-1], float(dual.cost[0])
-        places = [math.ceil(limit / each) - 1 for limit in masses]
+        rising, each = np.sort(values), float(dual.cost[0])
+        places = [len(values) - math.ceil(limit / each) for limit in masses]
     else:
         cost = np.tile(dual.cost, len(values) // len(dual.cost))
         counted = np.flatnonzero(cost)
         order = counted[values[counted].argsort()[::-1]]
-        falling, places = values[order], cost[order].cumsum().searchsorted(masses).tolist()
-    low, high = (float(falling[min(max(place, 0), len(falling) - 1)]) for place in places)
+        rising = values[order[::-1]]
+        places = (len(order) - 1 - cost[order].cumsum().searchsorted(masses)).tolist()
+    low, high = rising.take(places, mode="clip").tolist()
     return low, high

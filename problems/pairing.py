@@ -5,13 +5,12 @@ optimal u to doubles moves H'u far from w. But any feasible point gives a lower 
 certificate may restore the digits of u that a double cannot hold.
 """
 
-from typing import Any
-
 import numpy as np
 
 from tubefit.problems import extended
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.double_double import DoubleDouble, product
+from tubefit.problems.kernels import dense
 from tubefit.problems.models import Problem
 
 _NEGLIGIBLE = 1e-2  # The share of the allowed gap that the distance may keep.
@@ -49,16 +48,12 @@ def _mismatch(problem: Problem, u: DoubleDouble, w: Floats) -> tuple[Floats, flo
     return mismatch, (float(np.linalg.norm(mismatch)) + error) ** 2
 
 
-def _correction(problem: Problem, u: DoubleDouble, mismatch: Floats, columns: Any) -> Floats:
+def _correction(problem: Problem, u: DoubleDouble, mismatch: Floats, columns: Rows) -> Floats:
     """The least change of the free rows that cancels the mismatch in these columns, and sum u."""
     dual, change = problem.dual, np.zeros(len(u.high))
     free = dual.free_rows(u.high)[: _MOST_ENTRIES // (len(columns) + 2)]
-    H: Any = problem.gram.features
-    block = H[np.ix_(free, columns)]
-    equations, wanted = (
-        (block if isinstance(block, np.ndarray) else block.toarray()).T,
-        mismatch[columns],
-    )
+    assert problem.gram.features is not None
+    equations, wanted = dense(problem.gram.features[np.ix_(free, columns)]).T, mismatch[columns]
     if dual.has_intercept:
         total = product(np.ones((1, len(change))), u[:, None]).high.item()
         equations, wanted = np.vstack([equations, np.ones(len(free))]), np.append(wanted, -total)

@@ -17,6 +17,9 @@ _OUT_OF_REACH = 1e3
 # So are those in the outer half that are this many times further out than the next target. Any
 # smaller jump leaves a useless model a gap above 1e-6.
 _JUMP = 1e5
+# Targets that fill more decades than a double has digits fade to zero, like the tails of a peak.
+# The large ones are then the real ones.
+_MOST_DECADES = 16
 
 
 def usual_limit(sizes: Floats) -> float:
@@ -28,7 +31,7 @@ def target_sizes(sizes: Floats, epsilon: float, pull: float) -> tuple[float, flo
     """The usual size of the targets, and the size that the fit is likely to have.
 
     `sizes` is |target|, sorted, and `pull` is how far one row at its bound moves its own fitted
-    value. The two results differ for a narrow peak on a flat base: its few rows are not usual, but
+    value. The two results differ for a narrow peak on a low base: its few rows are not usual, but
     the fit can follow them.
     """
     largest, middle = float(sizes[-1]), (len(sizes) - 1) // 2
@@ -37,6 +40,11 @@ def target_sizes(sizes: Floats, epsilon: float, pull: float) -> tuple[float, flo
     if first == end:
         return (min(largest, far or largest),) * 2
     limit = usual_limit(sizes[first : _before_jump(sizes, max(first, middle), end)])
+    if (
+        limit < sizes[end - 1]
+        and len(np.unique(np.log10(sizes[first:end]).round())) > _MOST_DECADES
+    ):
+        limit = float(sizes[end - 1])
     usual = min(largest, max(limit, _HEADROOM * epsilon))
     return usual, max(usual, min(float(sizes[end - 1]), pull) / _OUT_OF_REACH)
 

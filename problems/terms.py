@@ -1,4 +1,4 @@
-"""Each row's share of the duality gap.
+"""The certificate's loops over the rows, the first of which is each row's share of the gap.
 
 For any model (w, b, epsilon) with residuals r, and any feasible u with weights w_u,
 
@@ -10,13 +10,14 @@ a row is beyond the tube's upper and lower edge.
 """
 
 from tubefit.problems.arrays import Floats
-from tubefit.support.jit import compiled_sums, subroutine
+from tubefit.problems.dual import violation
+from tubefit.support.jit import compiled_sums, larger, smaller, subroutine
 
 
 @subroutine
 def _term(over: float, under: float, u: float, cost: float, squared: bool) -> float:
     """loss(r) + conjugate(u) - u r, arranged so that nothing cancels."""
-    beyond, outside, size = over if u > 0 else under, max(over, under, 0.0), abs(u)
+    beyond, outside, size = over if u > 0 else under, larger(larger(over, under), 0.0), abs(u)
     if not squared:
         return (cost - size) * beyond if beyond > 0 else cost * outside - size * beyond
     if beyond > 0:
@@ -42,10 +43,50 @@ def sum_terms(
         if cost[i] > 0:
             terms[i] = _term(over[i], under[i], u[i], cost[i], squared)
             up = _term(over[i] + error[i], under[i] - error[i], u[i], cost[i], squared)
-            high = max(up, _term(over[i] - error[i], under[i] + error[i], u[i], cost[i], squared))
+            high = larger(
+                up, _term(over[i] - error[i], under[i] + error[i], u[i], cost[i], squared)
+            )
             # A term is convex in the residual, so it falls no faster than it rises.
-            least, most = least + max(2 * terms[i] - high, 0.0), most + high
-            outside = max(over[i], under[i], 0.0)
+            least, most = least + larger(2 * terms[i] - high, 0.0), most + high
+            outside = larger(larger(over[i], under[i]), 0.0)
             loss += cost[i] * (outside * outside / 2 if squared else outside)
-            furthest = max(furthest, outside)
+            furthest = larger(furthest, outside)
     return loss, least, most, furthest
+
+
+@compiled_sums
+def sizes(
+    fitted: Floats, offset: float, coef: Floats, error: Floats, cost: Floats
+) -> tuple[float, float, float]:
+    """The largest |fitted + offset| of a row that counts, the largest |coef|, and |coef error|^2."""
+    fit = size = blur = 0.0
+    for i in range(len(coef)):
+        fit = larger(fit, abs(fitted[i] + offset) if cost[i] > 0 else 0.0)
+        size = larger(size, abs(coef[i]))
+        blur += (coef[i] * error[i]) * (coef[i] * error[i])
+    return fit, size, blur
+
+
+@compiled_sums
+def relative_violations(
+    coef: Floats,
+    residuals: Floats,
+    error: Floats,
+    ridge: Floats,
+    bound: Floats,
+    epsilon: float,
+    unit: float,
+    rate: float,
+    found: Floats,
+) -> float:
+    """Fill `found` with each row's `violation` beyond its `error`, in `unit`s. Returns the most."""
+    worst = 0.0
+    for i in range(len(coef)):
+        slope = residuals[i] - ridge[i] * coef[i]
+        wanted = epsilon if coef[i] > 0 else -epsilon if coef[i] < 0 else 0.0
+        nearest = smaller(larger(wanted, slope - error[i]), slope + error[i])
+        # Under squared loss, a coefficient is wrong by only its residual's error over its ridge.
+        share = rate / larger(rate, ridge[i])
+        found[i] = violation(coef[i], nearest, bound[i], epsilon, rate) * share / unit
+        worst = larger(worst, found[i])
+    return worst

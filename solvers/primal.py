@@ -20,6 +20,7 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from tubefit.problems.arrays import EPS, Floats, blocks
+from tubefit.problems.kernels import dense
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
 
@@ -82,16 +83,16 @@ class _Primal:
     def __init__(self, problem: Problem) -> None:
         self.dual = dual = problem.dual
         self.features: Any = problem.gram.features
-        self.H = self.features
+        self.H: Any = problem.gram.features
         if dual.has_intercept and isinstance(self.H, np.ndarray):
             # b absorbs the columns' means, which would otherwise make them nearly parallel to it.
             self.H = self.H - np.average(self.H, axis=0, weights=dual.cost)
-        self.variables = np.append(np.zeros(self.H.shape[1]), best_offsets(dual, dual.target))
+        self.variables = np.append(np.zeros(self.H.shape[1]), [*best_offsets(dual, dual.target)])
         self.w = self.variables[:-2]
         self.has_offsets = np.array([dual.has_intercept, dual.budget is not None])
 
     def excess(self) -> Floats:
-        return _SIDES * self.dual.target - self._edges(self.variables)
+        return np.asarray(_SIDES * self.dual.target - self._edges(self.variables))
 
     def margin(self) -> Floats:
         """A little more than the rounding of each row's residual, if a given tube has the room."""
@@ -139,7 +140,7 @@ class _Primal:
         sides, rows = np.nonzero(curvature)
         for block in blocks(len(rows), len(factor) // 16):
             side, row = sides[block], rows[block]
-            H = self.H[row] if isinstance(self.H, np.ndarray) else self.H[row].toarray()
+            H = dense(self.H[row])
             offsets = np.column_stack([np.ones(len(row)), _SIDES[side]]) * self.has_offsets
             scaled = np.hstack([H, offsets]) * np.sqrt(curvature[side, row])[:, None]
             factor = lapack.dtpqrt(0, min(32, len(factor)), factor, scaled, overwrite_a=True)[0]

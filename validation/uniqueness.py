@@ -62,7 +62,7 @@ def _edge_shifts(problem: Problem, found: Certificate) -> tuple[Interval, Interv
 
 
 def _edge_kernel(problem: Problem, edge: Rows) -> Floats:
-    """K on these rows, or a matrix with the same null space in which no raw column hides another."""
+    """K on these rows, or a matrix with its null space in which no raw column hides another."""
     if not isinstance(problem.kernel, Linear):
         return problem.gram.block(edge, edge)
     H = sparse.csr_array(problem.gram.X[edge])

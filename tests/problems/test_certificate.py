@@ -90,11 +90,14 @@ def test_a_fit_that_must_follow_a_wild_target_is_judged_on_its_scale(model):
 
 def test_a_wild_target_of_tiny_weight_hides_nothing_under_squared_loss():
     weights = np.where(np.arange(len(y)) == 0, 1e-15, 1.0)
-    problem = with_wild("ridge", [1e15], sample_weight=weights)
+    problem = with_wild("ridge", [1e15], epsilon=0, sample_weight=weights)
     useless = certify(problem, np.eye(len(y))[0])
     assert useless.gap < 1e-9
     assert not useless.meets(1e-6)
-    assert tubefit.solve(problem).converged
+    best = np.linalg.solve(
+        weights[:, None] * problem.gram.matrix() + np.eye(len(y)), weights * problem.y
+    )
+    assert certify(problem, best).meets(1e-9)
 
 
 def test_two_heavy_rows_that_disagree_hide_nothing():

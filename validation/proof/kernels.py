@@ -11,7 +11,7 @@ from flint import arb, ctx
 
 from tubefit.problems import Gaussian, Linear, Polynomial, RandomFeatures
 from tubefit.problems.arrays import Floats
-from tubefit.problems.kernels import Gram
+from tubefit.problems.kernels import Gram, dense
 from tubefit.validation.proof.balls import Balls, Tiled, balls, in_strips, precision, rationals
 from tubefit.validation.proof.inputs import stored_matrix, used_inputs
 
@@ -31,7 +31,7 @@ class ExactKernel:
             self.K = in_strips(balls, self.stored)
             return
         kernel, self._columns = gram.kernel, used_inputs(gram.X)
-        X = gram.X if isinstance(gram.X, np.ndarray) else gram.X[:, self._columns].toarray()
+        X = dense(gram.X[:, self._columns])
         self._width = gram.X.shape[1]
         match kernel:
             case Gaussian():

@@ -14,7 +14,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from tubefit.validation.proof.balls import Balls, balls, midpoints, solve_roughly
-from tubefit.validation.proof.bounds import ExactProblem, ExactModel
+from tubefit.validation.proof.bounds import ExactModel, ExactProblem
 from tubefit.validation.proof.start import best_in_doubles
 
 # One state a row, then 1 if the budget binds and 0 if not.
