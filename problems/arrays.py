@@ -73,16 +73,6 @@ def as_weights(name: str, weights: Any, length: int) -> Floats:
     return vector
 
 
-def read_only(array: Floats) -> Floats:
-    """A view that cannot be written to.
-
-    Compiled code gets the array itself: numba would compile a loop again for the view.
-    """
-    view = array.view()
-    view.setflags(write=False)
-    return view
-
-
 def column_names(X: Any) -> tuple[str, ...] | None:
     """The names of a data frame's columns, if they are all text, as in scikit-learn."""
     names = tuple(getattr(X, "columns", ()))

@@ -17,7 +17,6 @@ from tubefit.problems.arrays import (
     as_vector,
     as_weights,
     column_names,
-    read_only,
 )
 from tubefit.problems.dual import Dual
 from tubefit.problems.kernels import (
@@ -30,6 +29,7 @@ from tubefit.problems.kernels import (
     as_kernel,
     gram_of,
 )
+from tubefit.problems.kernels.inputs import read_only
 from tubefit.problems.scales import target_sizes, usual_limit
 from tubefit.support.display import Displayed
 
@@ -96,11 +96,11 @@ class Problem(Displayed):
 
     @property
     def y(self) -> Floats:
-        return read_only(self._y)
+        return np.asarray(read_only(self._y))
 
     @property
     def sample_weight(self) -> Floats:
-        return read_only(self._sample_weight)
+        return np.asarray(read_only(self._sample_weight))
 
     @property
     def kernel(self) -> Kernel:
@@ -114,7 +114,7 @@ class Problem(Displayed):
     @property
     def cost(self) -> Floats:
         """Each row's cost: C times its weights."""
-        return read_only(self.dual.cost)
+        return np.asarray(read_only(self.dual.cost))
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
@@ -329,7 +329,7 @@ class EpsilonWLSSVR(_FixedTube):
 
     @property
     def weights(self) -> Floats:
-        return read_only(self._weights)
+        return np.asarray(read_only(self._weights))
 
     def _loss_weight(self) -> Floats:
         self._weights = as_weights("weights", self._weights, self.n_samples)
