@@ -10,11 +10,16 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from tubefit import solvers
-from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from, sparse_function
-from tubefit.problems import Kernel, Linear, Precomputed, Predictor, Problem, Solution
+from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from
+from tubefit.problems import Linear, Precomputed, Predictor, Problem, Solution
 from tubefit.problems.arrays import Floats, as_count, as_number
+from tubefit.problems.kernels import Gram
 from tubefit.scaling import Relative
 from tubefit.support.memory import require_memory
+
+# The problem and the predictor convert X to doubles and check its values, in one pass.
+_AS_IT_IS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32), "ensure_all_finite": False}
+_SECONDS_BETWEEN_LINES = 1.0
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,16 +45,21 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _inputs(self, X: Any) -> Any:
         """New rows, as `predictor_` takes them."""
-        return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        by_position = not hasattr(self, "feature_names_in_")
+        if _is_plain(X, ndim=2) and by_position and X.shape[1] == self.n_features_in_:
+            return X
+        return validate_data(self, X, reset=False, **_AS_IT_IS)
 
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if _is_plain(X, ndim=2) and _is_plain(y, ndim=1):
-            # The problem checks their values itself, and scikit-learn's checks outlast some solves.
-            self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
+            self._expect_columns(X.shape[1])
             return X, y
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
+        X, y = validate_data(self, X, y, y_numeric=True, **_AS_IT_IS)
         return X, y
+
+    def _expect_columns(self, count: int) -> None:
+        self.n_features_in_ = count
+        self.__dict__.pop("feature_names_in_", None)
 
     def _forget(self) -> None:
         """Called first in `fit`, so that a failure leaves no mixture of two models."""
@@ -66,7 +76,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _is_plain(values: Any, ndim: int) -> bool:
-    is_array = type(values) is np.ndarray and values.dtype == np.float64
+    """Whether scikit-learn's checks, which outlast some solves, would have nothing to do."""
+    is_array = type(values) is np.ndarray and values.dtype.kind == "f"
     return is_array and values.ndim == ndim and values.size > 0
 
 
@@ -87,12 +98,27 @@ def _length(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
+class _Log:
+    """The `progress` of a verbose estimator's solves."""
+
+    def __init__(self) -> None:
+        self._printed = 0.0
+
+    def __call__(self, steps: int, seconds: float, violating: int) -> None:
+        if not 0 <= seconds - self._printed < _SECONDS_BETWEEN_LINES:  # Each solve starts from 0.
+            self._printed = seconds
+            print(
+                f"{seconds:.0f} s: step {steps:,}, {violating:,} rows not yet optimal", flush=True
+            )
+
+
 class TubeRegressor(Regressor):
     """An estimator that states a problem and solves it to a certified gap."""
 
     _model: ClassVar[type[Problem]]
     kernel: KernelArgument
     tol: float
+    verbose: bool
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. An integer weight equals repeating the row, and 0 dropping it."""
@@ -109,9 +135,9 @@ class TubeRegressor(Regressor):
         if self.kernel not in ("linear", Linear()):
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
-        if sparse.issparse(self.dual_coef_):
-            return self.dual_coef_ @ self.support_vectors_
         coef = self.predictor_.weights[None]
+        if sparse.issparse(self.dual_coef_):
+            return type(self.dual_coef_)(coef)
         coef.flags.writeable = False
         return coef
 
@@ -123,7 +149,8 @@ class TubeRegressor(Regressor):
     def _options(self) -> dict[str, Any]:
         """The arguments of the solver."""
         limit = as_count("max_iter", getattr(self, "max_iter", -1), low=-1)
-        return {"tol": self.tol, "max_iter": None if limit == -1 else limit}
+        progress = _Log() if self.verbose else None
+        return {"tol": self.tol, "max_iter": None if limit == -1 else limit, "progress": progress}
 
     def _solve(self, problem: Problem) -> Solution:
         return solvers.solve(problem, **self._options())
@@ -133,29 +160,24 @@ class TubeRegressor(Regressor):
         return solvers.solve_path(problem, settings, **self._options())
 
     def _state(self, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Any]:
-        """The problem, and the checked X."""
+        """The problem, and the checked X. X may also be a Gram of this estimator's kernel."""
         self._forget()
-        kernel: Kernel
-        function: KernelFunction | None
-        if callable(self.kernel):  # X is then whatever the function takes, such as strings.
+        self._similarity, kernel = None, None
+        if isinstance(X, Gram):
+            self._expect_columns(X.X.shape[1])
+            data, X = X, X.X
+        elif callable(self.kernel):  # X is then whatever the function takes, such as strings.
             y = column_or_1d(validate_data(self, X, y, skip_check_array=True)[1], warn=True)
-            function = self.kernel
+            self._similarity, kernel = _Similarity(self.kernel, X), Precomputed()
+            data = self._similarity(X)
         else:
             X, y = self._training_data(X, y)
-            kernel = kernel_from(vars(self), X.shape[1])
-            function = sparse_function(kernel, X, sample_weight)
-            X = X if function is None else X.copy()  # The model keeps it.
-        self._similarity = None if function is None else _Similarity(function, X)
-        data, kernel = (
-            (X, kernel) if self._similarity is None else (self._similarity(X), Precomputed())
-        )
+            data, kernel = X, kernel_from(vars(self), X.shape[1])
         arguments = {"kernel": kernel, "sample_weight": sample_weight, **self._hyperparameters()}
         return self._model(data, y, **arguments), X
 
     def _inputs(self, X: Any) -> Any:
-        if not callable(self.kernel):
-            X = super()._inputs(X)
-        return X if self._similarity is None else self._similarity(X)
+        return super()._inputs(X) if self._similarity is None else self._similarity(X)
 
     def _keep(self, solution: Solution, X: Any) -> Self:
         """Set the fitted attributes, holding on to nothing else of the problem."""
@@ -164,19 +186,20 @@ class TubeRegressor(Regressor):
         self.n_support_ = np.array([len(support)], np.int32)
         self.dual_coef_ = solution.coef[support][None]
         self.intercept_ = np.array([solution.intercept])
-        self.predictor_ = Predictor.of(solution.problem.gram, solution.coef, solution.intercept)
-        centres = self.predictor_.centres
+        self.predictor_ = solution.predictor
         if callable(self.kernel) or self._is_precomputed():
             self.support_vectors_: Any = np.empty((0, 0))
-        elif isinstance(X, np.ndarray):
-            self.support_vectors_ = X[support] if centres is None else centres
         else:
-            self.support_vectors_, self.dual_coef_ = X[support], type(X)(self.dual_coef_)
+            centres = self.predictor_.centres
+            self.support_vectors_ = solution.problem.X[support] if centres is None else centres
+        if sparse.issparse(X) and sparse.issparse(self.support_vectors_):
+            self.support_vectors_ = type(X)(self.support_vectors_)
+            self.dual_coef_ = type(X)(self.dual_coef_)
         self.shape_fit_ = getattr(X, "shape", (len(solution.coef),))
         self.n_iter_, self.fit_status_ = solution.iterations, int(not solution.converged)
         self.epsilon_, self.flatness_ = solution.epsilon, solution.flatness
         self.objective_, self.gap_ = solution.objective, solution.gap
-        if getattr(self, "verbose", False):
+        if self.verbose:
             print(solution.message)
         return self
 

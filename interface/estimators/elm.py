@@ -10,7 +10,8 @@ from scipy import linalg
 from tubefit import problems
 from tubefit.estimators.base import Regressor, TubeRegressor
 from tubefit.estimators.kernels import KernelArgument, hidden_layer_from
-from tubefit.problems.arrays import EPS, Floats, as_array, as_vector, as_weights
+from tubefit.problems.arrays import EPS, Floats, as_vector, as_weights
+from tubefit.problems.kernels import as_inputs
 from tubefit.scaling import DEFAULT_EPSILON
 from tubefit.support.memory import require_memory
 from tubefit.support.threads import one_blas_thread
@@ -30,16 +31,18 @@ class ELM(Regressor):
         *,
         n_hidden: int = 20,
         activation: str = "sigmoid",
+        weight_scale: float = 1.0,
         random_state: Any = 0,
     ) -> None:
-        self.n_hidden, self.activation, self.random_state = n_hidden, activation, random_state
+        self.n_hidden, self.activation = n_hidden, activation
+        self.weight_scale, self.random_state = weight_scale, random_state
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. An integer weight equals repeating the row, and 0 dropping it."""
         self._forget()
         X, y = self._training_data(X, y)
-        X = as_array("X", X, ndim=2)
-        weights = as_weights("sample_weight", sample_weight, len(X))
+        X = as_inputs("X", X)
+        weights = as_weights("sample_weight", sample_weight, X.shape[0])
         kernel = hidden_layer_from(vars(self)).bind(X, weights)
         y, root = as_vector("y", y, len(weights)), np.sqrt(weights)
         width = kernel.n_hidden + 1
@@ -95,15 +98,19 @@ class ELR(TubeRegressor):
         max_iter: int = -1,
         n_hidden: int = 1000,
         activation: str = "sigmoid",
+        weight_scale: float = 1.0,
         random_state: Any = 0,
         kernel: KernelArgument = "elm",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        verbose: bool = False,
     ) -> None:
         self.C, self.epsilon, self.tol, self.max_iter = C, epsilon, tol, max_iter
-        self.n_hidden, self.activation, self.random_state = n_hidden, activation, random_state
+        self.n_hidden, self.activation = n_hidden, activation
+        self.weight_scale, self.random_state = weight_scale, random_state
         self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.verbose = verbose
 
 
 class Ridge(TubeRegressor):
@@ -123,15 +130,19 @@ class Ridge(TubeRegressor):
         max_iter: int = -1,
         n_hidden: int = 1000,
         activation: str = "sigmoid",
+        weight_scale: float = 1.0,
         random_state: Any = 0,
         kernel: KernelArgument = "elm",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        verbose: bool = False,
     ) -> None:
         self.C, self.epsilon, self.tol, self.max_iter = C, epsilon, tol, max_iter
-        self.n_hidden, self.activation, self.random_state = n_hidden, activation, random_state
+        self.n_hidden, self.activation = n_hidden, activation
+        self.weight_scale, self.random_state = weight_scale, random_state
         self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.verbose = verbose
 
 
 class NuELR(TubeRegressor):
@@ -152,16 +163,20 @@ class NuELR(TubeRegressor):
         max_iter: int = -1,
         n_hidden: int = 1000,
         activation: str = "sigmoid",
+        weight_scale: float = 1.0,
         random_state: Any = 0,
         kernel: KernelArgument = "elm",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        verbose: bool = False,
     ) -> None:
         self.nu, self.C, self.total_C = nu, C, total_C
         self.tol, self.max_iter = tol, max_iter
-        self.n_hidden, self.activation, self.random_state = n_hidden, activation, random_state
+        self.n_hidden, self.activation = n_hidden, activation
+        self.weight_scale, self.random_state = weight_scale, random_state
         self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.verbose = verbose
 
     def _hyperparameters(self) -> dict[str, Any]:
         if self.total_C is None:

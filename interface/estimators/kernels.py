@@ -1,21 +1,16 @@
 """scikit-learn's kernel arguments, as tubefit kernels."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.metrics.pairwise import linear_kernel, polynomial_kernel, rbf_kernel
 from sklearn.utils import check_random_state
 
 from tubefit.problems import Gaussian, Kernel, Linear, Polynomial, Precomputed, RandomFeatures
-from tubefit.problems.arrays import as_count, as_weights
+from tubefit.problems.arrays import as_count
 
 KernelFunction = Callable[[Any, Any], Any]
 KernelArgument = str | Kernel | KernelFunction
-
-_WIDE = 1000
 
 
 def kernel_from(parameters: Mapping[str, Any], n_inputs: int) -> Kernel:
@@ -55,7 +50,12 @@ def hidden_layer_from(parameters: Mapping[str, Any]) -> RandomFeatures:
     if state is None or isinstance(state, np.random.RandomState):
         state = check_random_state(state).randint(2**31 - 1)
     seed = as_count("random_state", state, low=0)
-    return RandomFeatures(parameters["n_hidden"], parameters["activation"], seed)
+    return RandomFeatures(
+        parameters["n_hidden"],
+        parameters["activation"],
+        seed,
+        weight_scale=parameters["weight_scale"],
+    )
 
 
 def kernel_arguments(model: str, kernel: Kernel) -> dict[str, Any]:
@@ -65,21 +65,4 @@ def kernel_arguments(model: str, kernel: Kernel) -> dict[str, Any]:
     if not isinstance(kernel, RandomFeatures):
         raise ValueError(f"the elm model has only the elm kernel, not the {kernel.name} kernel")
     layer = {"n_hidden": kernel.n_hidden, "activation": kernel.activation}
-    return layer | {"random_state": kernel.seed}
-
-
-def sparse_function(kernel: Kernel, X: Any, sample_weight: Any) -> KernelFunction | None:
-    """`kernel` as a function of sparse rows, if X is so wide that K is smaller than a dense X."""
-    if not sparse.issparse(X) or X.shape[1] <= max(X.shape[0], _WIDE):
-        return None
-    if not isinstance(kernel, Gaussian | Polynomial):
-        return linear_kernel if isinstance(kernel, Linear) else None
-    gamma = kernel.gamma
-    if gamma == "scale":
-        weights = as_weights("sample_weight", sample_weight, X.shape[0])
-        share = weights / (weights.sum() * X.shape[1])
-        variance = (share @ X.multiply(X)).sum() - (share @ X).sum() ** 2
-        gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
-    if isinstance(kernel, Gaussian):
-        return partial(rbf_kernel, gamma=gamma)
-    return partial(polynomial_kernel, degree=kernel.degree, gamma=gamma, coef0=kernel.coef0)
+    return layer | {"weight_scale": kernel.weight_scale, "random_state": kernel.seed}

@@ -43,9 +43,11 @@ class LSSVR(_LeastSquares):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        verbose: bool = False,
     ) -> None:
         self.C, self.tol = C, tol
         self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.verbose = verbose
 
 
 class EpsilonLSSVR(_LeastSquares):
@@ -62,9 +64,11 @@ class EpsilonLSSVR(_LeastSquares):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        verbose: bool = False,
     ) -> None:
         self.C, self.epsilon, self.tol, self.max_iter = C, epsilon, tol, max_iter
         self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.verbose = verbose
 
 
 class WLSSVR(_Reweighted, LSSVR):
@@ -96,9 +100,11 @@ class PLSSVR(_LeastSquares):
         step: float = 0.05,
         max_degradation: float = 0.05,
         min_samples: int = 2,
+        verbose: bool = False,
     ) -> None:
         self.C, self.tol = C, tol
         self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.verbose = verbose
         self.step, self.max_degradation, self.min_samples = step, max_degradation, min_samples
 
     def fit(
@@ -131,6 +137,7 @@ class PLSSVR(_LeastSquares):
             min_samples=self.min_samples,
             validation=validation,
             tol=self.tol,
+            progress=self._options()["progress"],
         )
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import ParallelBackendBase
 
 from tubefit.support.extras import require_extra
+from tubefit.support.threads import one_thread
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -28,10 +29,12 @@ def run_tasks(
 
     `jobs` is joblib's number of processes: -1 is one per core. `scheduler` is the address of a Dask
     scheduler, all of whose workers are used instead; one that dies has its tasks run again.
+    A task that runs beside others keeps to one thread, so that they do not fight over the cores.
     """
     if jobs == 0:
         raise ValueError("jobs must be positive, or -1 for one per core, got 0")
-    calls = (delayed(_numbered)(function, *numbered) for numbered in enumerate(tasks))
+    shares_cores = scheduler is not None or effective_n_jobs(jobs) > 1
+    calls = (delayed(_run)(function, *numbered, shares_cores) for numbered in enumerate(tasks))
     if scheduler is None:
         yield from Parallel(jobs, return_as="generator_unordered", batch_size=1)(calls)
         return
@@ -41,8 +44,11 @@ def run_tasks(
         )(calls)
 
 
-def _numbered(function: Callable[[Task], Result], position: int, task: Task) -> tuple[int, Result]:
-    return position, function(task)
+def _run(
+    function: Callable[[Task], Result], position: int, task: Task, shares_cores: bool
+) -> tuple[int, Result]:
+    with one_thread() if shares_cores else nullcontext():
+        return position, function(task)
 
 
 @contextmanager

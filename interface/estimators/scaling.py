@@ -8,7 +8,8 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from tubefit.estimators.base import Regressor
-from tubefit.problems.arrays import Floats, as_array, as_vector, as_weights
+from tubefit.problems.arrays import Floats, as_vector, as_weights
+from tubefit.problems.kernels import Inputs, as_inputs
 from tubefit.scaling import standardisation, to_unit, unit_range
 
 
@@ -33,18 +34,19 @@ class Scaled(Regressor):
         if get_tags(self.estimator).input_tags.pairwise:
             raise ValueError("a precomputed kernel must not be scaled")
         X, y = self._training_data(X, y)
-        X = as_array("X", X, ndim=2)
-        y, weights = as_vector("y", y, len(X)), as_weights("sample_weight", sample_weight, len(X))
+        X = as_inputs("X", X)
+        y = as_vector("y", y, X.shape[0])
+        weights = as_weights("sample_weight", sample_weight, len(y))
         self._learn_scaling(X, y, weights)
         inner = clone(self.estimator)._in_units_of(self.scale_)
         X, y = to_unit(X, self.low_, self.span_), (y - self.offset_) / self.scale_
         self.estimator_ = inner.fit(X, y, weights)
         return self
 
-    def _learn_scaling(self, X: Floats, y: Floats, weights: Floats) -> None:
+    def _learn_scaling(self, X: Inputs, y: Floats, weights: Floats) -> None:
         self.low_, self.span_ = unit_range(X[weights > 0])
         self.offset_, self.scale_ = standardisation(y, weights)
 
     def _predict(self, X: Any) -> Floats:
-        inner = self.estimator_.predict(to_unit(as_array("X", X, ndim=2), self.low_, self.span_))
+        inner = self.estimator_.predict(to_unit(as_inputs("X", X), self.low_, self.span_))
         return np.asarray(self.offset_ + self.scale_ * inner)

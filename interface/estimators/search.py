@@ -85,7 +85,8 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
         if sample_weight is not None:
             weights = as_weights("sample_weight", sample_weight, len(y))
         candidates = list(ParameterGrid(self.param_grid))
-        folds = list(check_cv(self.cv).split(X, y, groups))
+        rows = np.arange(len(y))  # A splitter may give lists, or masks.
+        folds = [(rows[train], rows[test]) for train, test in check_cv(self.cv).split(X, y, groups)]
         if not candidates or not folds:
             raise ValueError(f"nothing to fit: {len(candidates)} candidates on {len(folds)} folds")
         evaluator = Evaluator(self.estimator, X, y, weights, self.scoring, get_config())
@@ -96,6 +97,7 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
             # Rounding decides between equal models, so it has to be GridSearchCV's rounding.
             again = [candidates[i] for i in tied]
             found[tied] = self._measure(evaluator, again, folds, afresh=True)
+        evaluator.kept.clear()  # The refit needs the memory.
         _warn_if_short(found)
 
         self.n_splits_, self.cv_results_ = len(folds), _results(candidates, found)

@@ -18,7 +18,7 @@ from tubefit.experiments.datasets import Dataset, Split
 from tubefit.experiments.measuring import Ledger, warm_up
 from tubefit.problems import ConvergenceWarning
 from tubefit.support.storage import Document, read_document, write_document
-from tubefit.support.threads import one_blas_thread
+from tubefit.support.threads import one_thread
 
 Row = dict[str, Any]
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
@@ -58,7 +58,7 @@ class Task:
 
     def perform(self) -> Outcome:
         ledger = Ledger()
-        with warnings.catch_warnings(), one_blas_thread:
+        with warnings.catch_warnings(), one_thread():  # The times are those of this thread.
             warnings.simplefilter("ignore", ConvergenceWarning)  # The ledger counts these fits.
             warm_up()
             rows = self.function(self.split, ledger, **self.settings)

@@ -3,14 +3,19 @@
 import os
 import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, Scheduler, SpecCluster
+from joblib import parallel_config
 from samples import wavy
+from threadpoolctl import threadpool_limits
 
 from tubefit.estimators import NuSVR, PathSearchCV, parallel
+from tubefit.support.threads import in_parallel
 
 GRID = {"C": [0.1, 3, 30], "nu": [0.2, 0.7], "gamma": [0.5, 1, 2, 4]}
 X, y = wavy(150)
@@ -49,17 +54,29 @@ def test_tasks_run_on_the_workers_and_their_errors_come_back(client):
         PathSearchCV(NuSVR(), {"nu": [2]}, scheduler=address).fit(X, y)
 
 
+def test_tasks_that_share_the_cores_start_no_threads(client):
+    def starts_threads(_):
+        with threadpool_limits(4):
+            used = in_parallel(lambda _: threading.get_ident(), range(8))
+        return set(used) != {threading.get_ident()}
+
+    def outcomes(**pool):
+        return {found for _, found in parallel.run_tasks(starts_threads, range(2), **pool)}
+
+    assert outcomes() == {True}
+    assert outcomes(jobs=2) == outcomes(scheduler=client.scheduler.address) == {False}
+    with parallel_config(n_jobs=2):
+        assert outcomes() == {False}
+
+
 def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):
     before, victim = set(client.run(os.getpid).values()), tmp_path / "victim"
 
     def lethal_rbf(A, B):
-        if A is not B:  # A path has been solved, and its result is about to be lost.
-            try:
-                with victim.open("x") as file:
-                    file.write(str(os.getpid()))
-                os.kill(os.getpid(), signal.SIGKILL)
-            except FileExistsError:
-                pass
+        with suppress(FileExistsError):  # Only the first task dies.
+            with victim.open("x") as file:
+                file.write(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
         return np.exp(-np.square(A[:, None] - B).sum(axis=2))
 
     search = PathSearchCV(NuSVR(kernel=lethal_rbf), {"C": [1, 10], "nu": [0.2, 0.7]}, refit=False)

@@ -1,6 +1,8 @@
 """What scikit-learn's users expect of every estimator."""
 
+import math
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,7 +19,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import tubefit
-from tubefit import estimators, problems
+from tubefit import estimators, problems, solvers
 from tubefit.estimators import MODELS, NuELR, NuSVR, PathSearchCV, Scaled
 from tubefit.estimators.parallel import run_tasks
 
@@ -54,7 +56,57 @@ def test_sparse_input_gives_the_dense_fit(model):
     X[X < 0.4] = 0
     fitted = MODELS[model]().fit(sparse.coo_array(X), y)
     expected = MODELS[model]().fit(X, y).predict(X)
-    np.testing.assert_array_equal(fitted.predict(sparse.csc_matrix(X)), expected)
+    np.testing.assert_allclose(fitted.predict(sparse.csc_matrix(X)), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("model", sorted(MODELS.keys() - {"elm"}))
+def test_sparse_input_is_never_made_dense(model, kernel):
+    X = sparse.random_array((60, 10**5), density=1e-4, format="csr", rng=0)
+    grid, y = {"estimator__C": [1, 10]}, wavy(60)[1]
+    search = PathSearchCV(Scaled(MODELS[model](kernel=kernel)), grid, cv=2)
+    search.fit(X[:, :2000], y)  # Compiling takes memory too.
+    tracemalloc.start()
+    predictions = search.fit(X, y).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * math.prod(X.shape) / 3
+    assert np.corrcoef(predictions, y)[0, 1] > 0.7
+
+
+def test_scaled_keeps_the_zeros_of_sparse_input():
+    X, y = wavy()
+    X = X * (X > 0.4) * [1, 50, -3] + [7, 0, 0]  # No zeros; zeros; zeros among negative numbers.
+    fitted = Scaled(NuSVR(gamma=2)).fit(sparse.csr_array(X), y)
+    vectors = fitted.estimator_.support_vectors_.toarray()
+    np.testing.assert_array_equal(vectors[:, 1:] == 0, X[fitted.estimator_.support_, 1:] == 0)
+    dense = Scaled(NuSVR(gamma=2)).fit(X, y)  # A shift changes no distance.
+    for model in (fitted, dense):
+        for rows in (X, sparse.csr_matrix(X)):
+            np.testing.assert_allclose(model.predict(rows), dense.predict(X), atol=1e-7)
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array])
+def test_single_precision_input_is_fitted_as_the_doubles_it_equals(container):
+    X, y = (part.astype(np.float32) for part in wavy())
+    fitted, expected = NuSVR().fit(container(X), y), NuSVR().fit(container(np.float64(X)), y)
+    assert fitted.support_vectors_.dtype == np.float64
+    np.testing.assert_array_equal(fitted.predict(container(X)), expected.predict(container(X)))
+
+
+@pytest.mark.parametrize("model", sorted(MODELS.keys() - {"elm"}))
+def test_verbose_reports_progress_about_once_a_second(model, monkeypatch, capsys):
+    def slow(problem, *, progress, **options):
+        for tenth in range(25):
+            progress(1000 * tenth, tenth / 10, 7)
+        return solve(problem, **options)
+
+    solve = solvers.solve
+    monkeypatch.setattr(solvers, "solve", slow)
+    MODELS[model](verbose=True).fit(*wavy())
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:2] == [f"{s} s: step {s}0,000, 7 rows not yet optimal" for s in (1, 2)]
+    assert "relative gap" in lines[-1]
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -3,12 +3,15 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import toy, wavy
 from sklearn.datasets import load_diabetes
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import cross_val_score
 
 from tubefit import ConvergenceWarning, check, problems
-from tubefit.estimators import ELM, MODELS, SVR, NuELR, NuSVR
+from tubefit.estimators import ELM, LSSVR, MODELS, SVR, NuELR, NuSVR, PathSearchCV
 
 X, t = toy()
 
@@ -156,3 +159,31 @@ def test_elm_on_many_rows_is_least_squares_without_ever_holding_h():
     )
     assert fitted.stationarity_ < 1e-12
     assert peak < H.nbytes / 2
+
+
+def test_a_linear_model_on_raw_columns_of_very_different_sizes():
+    i = np.arange(200)
+    raw = np.column_stack([2000 + i % 16, 1e8 * (1.1 + np.sin(i)), np.cos(3 * i)])
+    y = raw @ [0.3, 2e-8, 5] + np.sin(7 * i)
+    ridge = LSSVR(kernel="linear").fit(raw, y)
+    np.testing.assert_allclose(ridge.coef_, [[0.296089, 1.99909e-8, 4.94335]], rtol=1e-5)
+    for model in (LSSVR(kernel="linear"), SVR(kernel="linear")):
+        assert model.fit(raw, y).score(raw, y) == pytest.approx(0.97, abs=0.005)
+        search = PathSearchCV(model, {"C": [1e-3, 1]}, cv=3).fit(raw, y)
+        assert search.best_score_ == pytest.approx(cross_val_score(model, raw, y, cv=3).mean())
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
+def test_a_kernel_matrix_in_single_precision(container):
+    inputs, y = wavy(150)
+    K = container(rbf_kernel(inputs.astype(np.float32), gamma=0.5))
+    expected = PathSearchCV(SVR(gamma=0.5), {"C": [0.1, 1]}).fit(inputs, y)
+    search = PathSearchCV(SVR(kernel="precomputed"), {"C": [0.1, 1]}).fit(K, y)
+    assert search.best_score_ == pytest.approx(expected.best_score_, abs=1e-4)
+    np.testing.assert_allclose(search.predict(K), expected.predict(inputs), atol=1e-3)
+
+
+def test_a_layer_too_large_for_memory_is_refused_before_it_is_factorised():
+    inputs, y = wavy(3000, inputs=1)
+    with pytest.raises(MemoryError, match="least squares on 10,000,000 hidden nodes"):
+        ELM(n_hidden=10**7).fit(inputs, y)

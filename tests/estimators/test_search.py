@@ -1,9 +1,11 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from samples import wavy
+from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, mean_pinball_loss
@@ -191,3 +193,41 @@ def test_hidden_layers_of_one_width_are_scored_apart():
     layers = [problems.RandomFeatures(8, seed=seed).hidden_layer(3) for seed in (1, 2)]
     kernels = [problems.RandomFeatures(weights=w, biases=b) for w, b in layers]
     assert_agrees(NuELR(), {"kernel": kernels, "C": [1, 10]})
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_wide_inputs_whose_folds_share_one_matrix(container):
+    wide = container(sparse.random_array((45, 300), density=0.3, rng=0).toarray())
+    grid = {"C": [0.1, 3], "gamma": ["scale", "auto", 0.02], "kernel": ["rbf", "poly"]}
+    assert_agrees(NuSVR(), grid, wide, fit={"sample_weight": np.arange(45) % 4})
+
+
+def test_a_kernel_function_is_evaluated_once_for_all_folds():
+    calls = []
+
+    def kernel(A, B, gamma):
+        calls.append(gamma)
+        return rbf_kernel(A, B, gamma=gamma)
+
+    grid = {"C": [0.1, 3], "kernel": [partial(kernel, gamma=gamma) for gamma in (0.5, 2)]}
+    found = PathSearchCV(NuSVR(), grid, refit=False).fit(X.tolist(), y.tolist())
+    assert calls == [0.5, 2]
+    expected = PathSearchCV(NuSVR(), {"C": [0.1, 3], "gamma": [0.5, 2]}).fit(X, y)
+    assert found.best_score_ == pytest.approx(expected.best_score_)
+
+
+@pytest.mark.parametrize("scoring", [None, lambda model, X, y: model.score(X, y)])
+def test_a_precomputed_kernel_is_checked_once_and_whole(monkeypatch, scoring):
+    checked, gram_of = [], problems.models.gram_of
+
+    def spy(kernel, K):
+        checked.append(len(K))
+        return gram_of(kernel, K)
+
+    monkeypatch.setattr(problems.models, "gram_of", spy)
+    search = PathSearchCV(SVR(kernel="precomputed"), {"C": [0.1, 3]}, scoring=scoring, refit=False)
+    search.fit(K := rbf_kernel(X), y)
+    assert checked == [45]
+    K[0, -1] = K[-1, 0] = 2
+    with pytest.raises(ValueError, match="indefinite"):
+        search.set_params(cv=[(np.arange(30), np.arange(30, 45))]).fit(K, y)
