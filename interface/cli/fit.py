@@ -10,7 +10,14 @@ from typer import Option
 from tubefit.cli.data_options import DataOptions
 from tubefit.cli.model_options import ModelOptions
 from tubefit.cli.options import DataFile, Estimator, Json, Picture, Scale, grouped
-from tubefit.cli.output import note, progress, require_picture, require_safe_outputs, save_picture
+from tubefit.cli.output import (
+    note,
+    require_format,
+    require_picture,
+    require_safe_outputs,
+    save_picture,
+)
+from tubefit.cli.watching import watching
 
 if TYPE_CHECKING:
     from tubefit.files.encoding import Dataset
@@ -24,7 +31,10 @@ def fit(
     *,
     model: Estimator = "nu-elr",
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
-    test: Annotated[Path | None, Option(help="Report the RMSE on this data file too.")] = None,
+    libsvm: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the model for LIBSVM's svm-predict.")
+    ] = None,
+    test: Annotated[Path | None, Option(help="Report the errors on this data file too.")] = None,
     plot: Picture = None,
     scale: Scale = True,
     as_json: Json = False,
@@ -34,12 +44,16 @@ def fit(
     """Fit a model to a data file, and save it for `tubefit predict`.
 
     C, epsilon, errors and predictions refer to the target in its own units, and gamma to the scaled
-    inputs. If no C is given, a quick look at the data chooses it, and gamma or the activation;
-    `tubefit tune` searches thoroughly. Scaling also centres the target.
+    inputs. If no C is given, a quick look at the data chooses it, and gamma or the hidden
+    layer's activation and weight scale; `tubefit tune` searches thoroughly. Scaling also
+    centres the target.
     """
-    require_safe_outputs([output, plot], [file, test])
+    require_safe_outputs([output, libsvm, plot], [file, test])
+    require_format(output, "-o", ".json")
+    require_format(libsvm, "--libsvm", ".libsvm", ".svm")
     require_picture(plot)
 
+    from tubefit.files.libsvm_writing import export_libsvm, require_libsvm_form
     from tubefit.training import defaults, fitting
     from tubefit.validation.rendering import strict_json
 
@@ -52,19 +66,27 @@ def fit(
         datasets["test"] = dataset.encoding.apply(data.read(test), data.missing)
         note(*datasets["test"].notes)
 
-    if settings.C is None and settings.total_C is None:
-        settings = settings.with_activation_for(model, dataset)
-    make_kernel = partial(settings.make_kernel, model)
-    with progress(f"Fitting {model}", None):
-        chosen = defaults.suggest(model, dataset, make_kernel, settings.given()) | settings.given()
-        tube = {key: chosen[key] for key in taken if key in chosen}
-        fitted, solution = fitting.train(model, dataset, make_kernel(**chosen), **tube)
+    if output:
+        settings.require_storable(model, dataset)
+    if libsvm:
+        require_libsvm_form(dataset.encoding, settings.kernel_name(model))
 
+    make_kernel = partial(settings.make_kernel, model)
+    with watching(f"Fitting {model}") as progress:
+        chosen = defaults.suggest(model, dataset, make_kernel, settings.given())
+        tube = {key: chosen[key] for key in taken if key in chosen}
+        fitted, solution = fitting.train(model, dataset, make_kernel(**chosen), progress, **tube)
+
+    if solution and solution.problem.gram.note:
+        note(solution.problem.gram.note)
     report = _report(fitted, solution, datasets)
     if output:
         fitted.save(output)
     print(json.dumps(strict_json(report), indent=2) if as_json else _as_text(report))
-    note(f"saved the model in {output}" if output else "no model was saved: give -o FILE")
+    if libsvm:
+        note(export_libsvm(fitted, libsvm))
+    if output or not libsvm:
+        note(f"saved the model in {output}" if output else "no model was saved: give -o FILE")
     if plot:
         from tubefit.training.plot import plot_fit
 
@@ -95,8 +117,10 @@ def _report(
     if solution and "nu" in report:
         report["epsilon"] = model.target_scale * solution.epsilon
     for name, dataset in datasets.items():
-        squares = np.square(model.evaluate(dataset.X) - dataset.y)
-        report[f"{name}_rmse"] = float(np.sqrt(np.average(squares, weights=dataset.sample_weight)))
+        y, mean = dataset.y, partial(np.average, weights=dataset.sample_weight)
+        error, spread = mean(np.square(model.evaluate(dataset.X) - y)), mean(np.square(y - mean(y)))
+        report[f"{name}_rmse"] = float(np.sqrt(error))
+        report[f"{name}_r2"] = float(1 - error / spread) if np.ptp(y) and spread else None
     return report
 
 
@@ -110,6 +134,7 @@ def _as_text(report: dict[str, Any]) -> str:
         elif isinstance(value, str) and not value.isprintable():
             value = repr(value)
         if value is not None:
-            label = key.removeprefix("n_").replace("_", " ").replace("rmse", "RMSE")
+            label = key.removeprefix("n_").replace("_", " ")
+            label = label.replace("rmse", "RMSE").replace("r2", "R²")
             lines.append(f"{label:<17}{value}")
     return "\n".join(lines)

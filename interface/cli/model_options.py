@@ -5,25 +5,25 @@ An option that was not given is None, so one that does not apply can be refused.
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
-
-from tubefit.cli.output import note
 
 if TYPE_CHECKING:
     from tubefit.files.encoding import Dataset
     from tubefit.problems import Kernel, Problem
 
+_BYTES_A_NUMBER = 20  # A random double, written in full.
+
 
 @dataclass(frozen=True)
 class KernelOptions:
-    """A kernel, but for its gamma, which a search takes as a list."""
+    """A kernel, but for its gamma or weight scale, which a search takes as a list."""
 
     kernel: Annotated[
         Literal["elm", "gaussian", "linear", "polynomial", "precomputed"] | None,
-        Option(help="The kernel. [default: elm for elm, elr and nu-elr; otherwise gaussian]"),
+        Option(help="The kernel. [default: elm for elm, elr, nu-elr, ridge; else gaussian]"),
     ] = None
     hidden: Annotated[int | None, Option(help="elm kernel: hidden nodes, usually 1000.")] = None
     activation: Annotated[
@@ -43,7 +43,7 @@ class KernelOptions:
         }
 
     def kernel_name(self, model: str) -> str:
-        return self.kernel or ("elm" if model in ("elm", "elr", "nu-elr") else "gaussian")
+        return self.kernel or ("elm" if model in ("elm", "elr", "nu-elr", "ridge") else "gaussian")
 
     def make_kernel(self, model: str, **defaults: Any) -> "Kernel":
         """The kernel for `model`, from those options and `defaults` that it takes."""
@@ -52,17 +52,19 @@ class KernelOptions:
         kind = KERNELS[self.kernel_name(model)]
         return kind(**_taken_by(kind, defaults | self.given()))
 
-    def with_activation_for(self, model: str, dataset: "Dataset") -> Self:
-        """These options, with the activation chosen from the data if it was left open."""
-        from tubefit.problems import RandomFeatures
-        from tubefit.training.defaults import needs_steps
+    def require_storable(self, model: str, dataset: "Dataset") -> None:
+        """Before any work, refuse a hidden layer that no model file could hold."""
+        from tubefit.support.storage import LARGEST_FILE
 
-        kernel = self.make_kernel(model)
-        is_open = model != "elm" and self.activation is None
-        if is_open and isinstance(kernel, RandomFeatures) and needs_steps(kernel, dataset):
-            note("sigmoid nodes are too smooth for this data, so the activation is hardlim")
-            return replace(self, activation="hardlim")
-        return self
+        nodes = getattr(self.make_kernel(model), "n_hidden", 0)
+        if model == "elm":  # It chooses few nodes.
+            nodes = self.hidden or 0
+        if _BYTES_A_NUMBER * nodes * dataset.encoding.width > LARGEST_FILE:
+            raise ValueError(
+                f"{nodes:,} hidden nodes on {dataset.encoding.width:,} inputs would not fit in a "
+                f"model file, whose limit is {LARGEST_FILE / 1e9:g} GB: give --kernel linear or "
+                "gaussian, or fewer nodes with --hidden"
+            )
 
     def require_unscaled_precomputed(self, scaled: bool) -> None:
         if self.kernel == "precomputed" and scaled:
@@ -76,9 +78,8 @@ class KernelOptions:
         used = {name for kernel in kernels for name in _taken_by(KERNELS[kernel], self.given())}
         for name in self.given():
             if name not in used and name not in taken:
-                flag = name.removeprefix("n_").replace("_", "-")
                 raise ValueError(
-                    f"--{flag} does not apply to {' or '.join(models)} "
+                    f"{flag(name)} does not apply to {' or '.join(models)} "
                     f"with the {' or '.join(kernels)} kernel"
                 )
 
@@ -88,6 +89,9 @@ class ModelOptions(KernelOptions):
     """A kernel and one value of each hyperparameter."""
 
     gamma: Annotated[float | None, Option(help="gaussian and polynomial kernels: gamma.")] = None
+    weight_scale: Annotated[
+        float | None, Option(help="elm kernel: the factor on the hidden weights and biases.")
+    ] = None
     C: Annotated[
         float | None,
         Option("--C", "-C", help="The cost per sample, with the target in its own units."),
@@ -132,6 +136,11 @@ class ModelOptions(KernelOptions):
 
     def problem(self, model: str, dataset: "Dataset", **defaults: Any) -> "Problem":
         return self.problems([model], dataset, **defaults)[0]
+
+
+def flag(name: str) -> str:
+    """The option that stands for the argument of this name."""
+    return "--" + name.removeprefix("n_").replace("_", "-")
 
 
 def _taken_by(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:

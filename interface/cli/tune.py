@@ -3,14 +3,16 @@
 import json
 import logging
 import math
+import shlex
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from tubefit.cli.data_options import DataOptions
-from tubefit.cli.model_options import KernelOptions
+from tubefit.cli.model_options import KernelOptions, flag
 from tubefit.cli.options import (
     DataFile,
     Estimator,
@@ -21,7 +23,15 @@ from tubefit.cli.options import (
     grouped,
     require_one_pool,
 )
-from tubefit.cli.output import note, progress, require_picture, require_safe_outputs, save_picture
+from tubefit.cli.output import (
+    note,
+    progress,
+    require_format,
+    require_picture,
+    require_safe_outputs,
+    save_picture,
+)
+from tubefit.cli.watching import watching
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,8 +52,23 @@ def tune(
         list[str] | None, Option(metavar="VALUES", help="Half-widths, in the target's own units.")
     ] = None,
     gamma: Annotated[list[str] | None, Option(metavar="VALUES", help="Values of gamma.")] = None,
+    weight_scale: Annotated[
+        list[str] | None, Option(metavar="VALUES", help="Factors on the hidden weights.")
+    ] = None,
     folds: Annotated[int, Option(min=2, help="The number of folds.")] = 5,
-    fold_seed: Annotated[int, Option(min=0, help="The seed that deals rows into folds.")] = 0,
+    split: Annotated[
+        Literal["shuffled", "ordered"] | None,
+        Option(help="Ordered folds test on later rows. [default: ordered if in date order]"),
+    ] = None,
+    order_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Ordered folds, by these dates or numbers.")
+    ] = None,
+    group_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep each of these groups in one fold.")
+    ] = None,
+    fold_seed: Annotated[
+        int | None, Option(min=0, help="Shuffle the rows, or groups, from this seed.")
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     output: Annotated[
@@ -58,65 +83,92 @@ def tune(
     data: DataOptions,
     settings: KernelOptions,
 ) -> None:
-    """Choose C, nu or epsilon, and gamma by cross-validated RMSE.
+    """Choose C, nu or epsilon, and gamma or the weight scale by cross-validated RMSE.
 
-    VALUES is a list such as 0.1,1,10 or a range LOW:HIGH:COUNT, which is geometric for C and gamma.
-    A parameter that is not given gets a default grid. Values mean what they do in `tubefit fit`.
+    VALUES is a list such as 0.1,1,10 or a range LOW:HIGH:COUNT, which is evenly spaced for nu and
+    epsilon, and otherwise geometric. A parameter that is not given gets a default grid. Values mean
+    what they do in `tubefit fit`.
     """
-    from tubefit.training import tuning
+    from tubefit.training import defaults, splits, tuning
     from tubefit.training.fitting import train
     from tubefit.validation.rendering import strict_json
 
     require_safe_outputs([output, plot], [file])
+    require_format(output, "-o", ".json")
     require_picture(plot)
     require_one_pool(jobs, scheduler)
     # Dask logs tracebacks for a lost scheduler, which the search reports in one line.
     logging.getLogger("distributed.client").disabled = True
     settings.require_applicable([model])
     settings.require_unscaled_precomputed(scale)
-    lists = {"C": C, "nu": nu, "epsilon": epsilon, "gamma": gamma}
+    lists = {"C": C, "nu": nu, "epsilon": epsilon, "gamma": gamma, "weight_scale": weight_scale}
     given = {name: _values(name, texts) for name, texts in lists.items() if texts}
-    dataset, kernel = data.load(file, scale=scale), settings.kernel_name(model)
-    if not C:
-        settings = settings.with_activation_for(model, dataset)
+    if group_by is not None:  # No fold could learn anything of the groups that it is tested on.
+        data = replace(data, ignore=[*(data.ignore or ()), group_by])
+    cells = data.read(file)
+    dataset, kernel = data.load(cells, scale=scale), settings.kernel_name(model)
+    if output:
+        settings.require_storable(model, dataset)
+    dealt = splits.deal(
+        cells, dataset, folds, split=split, seed=fold_seed, order_by=order_by, group_by=group_by
+    )
+    note(*dealt.notes)
+
+    # The guess is made for the middle of each list of kernel options, and never for a given C.
+    middles: defaults.Options = {
+        name: given[name][len(given[name]) // 2] for name in given.keys() - {"C"}
+    }
+    if C and kernel == "elm":  # Those costs were chosen with an activation in mind.
+        middles["activation"] = settings.activation or "sigmoid"
+    with progress("Looking at the data", None):
+        make_kernel = partial(settings.make_kernel, model, **middles)
+        guess = defaults.suggest(model, dataset, make_kernel, settings.given() | middles)
+    settings = replace(settings, activation=guess.get("activation"))
     make_kernel = partial(settings.make_kernel, model)
-    grid = tuning.default_grid(model, make_kernel(), dataset)
+    grid = tuning.default_grid(model, make_kernel(), dataset, guess)
     for name in given.keys() - grid.keys():
-        raise ValueError(f"--{name} does not apply to {model} with the {kernel} kernel")
+        raise ValueError(f"{flag(name)} does not apply to {model} with the {kernel} kernel")
     if model == "elm" and settings.hidden is not None:
         given["n_hidden"] = [settings.hidden]
     grid |= given
 
-    with progress(f"Tuning {model}", folds * math.prod(map(len, grid.values()))) as advance:
+    count = len(dealt.pairs)
+    with progress(f"Tuning {model}", count * math.prod(map(len, grid.values()))) as advance:
         table, position = tuning.cross_validate(
             model,
             dataset,
             grid,
             make_kernel,
-            folds=folds,
-            seed=fold_seed,
+            folds=dealt,
             jobs=jobs,
             scheduler=scheduler,
             progress=advance,
         )
-    target = dataset.encoding.target
+    target, constant = dataset.encoding.target, tuning.constant_rmse(dataset, dealt)
     best = {name: table[name].iloc[position].item() for name in grid}
     if as_json:
         results = table.to_dict("records")
-        summary = {"model": model, "kernel": kernel, "target": target, "folds": folds}
-        summary |= settings.given() | {"best": best, "rmse": results[position]["rmse"]}
+        summary = {"model": model, "kernel": kernel, "target": target, "folds": count}
+        summary |= {"split": dealt.kind, "split_by": dealt.column, **settings.given()}
+        summary |= {"best": best, "rmse": results[position]["rmse"], "constant_rmse": constant}
         print(json.dumps(strict_json(summary | {"results": results}), indent=2))
     else:
-        print(f"{model} for {target!r}: {len(dataset.y):,} rows in {folds} folds\n")
+        how = dealt.kind if dealt.column is None else f"{dealt.kind} by {dealt.column!r}"
+        print(f"{model} for {target!r}: {len(dataset.y):,} rows in {count} folds, {how}")
+        print(f"a constant's RMSE is {constant:.6g}\n")
         print(_as_text(table, list(grid), top))
         named = {"kernel": kernel} if settings.kernel else {}
-        print("\nbest:", _as_flags(named | settings.given() | best))
+        left_out = {} if group_by is None else {"ignore": shlex.quote(group_by)}
+        print("\nbest:", _as_flags(left_out | named | settings.given() | best))
     for name, values in grid.items():
         if name != "nu" and len(values) > 2 and best[name] in (values[0], values[-1]):
-            note(f"the best {name} is at an end of its range; one beyond it may do better")
+            label = flag(name).removeprefix("--")
+            note(f"the best {label} is at an end of its range; one beyond it may do better")
     if output:
         tube = {name: best[name] for name in ("C", "nu", "epsilon") if name in best}
-        train(model, dataset, make_kernel(**best), **tube)[0].save(output)
+        with watching(f"Fitting {model}") as watcher:
+            fitted, _ = train(model, dataset, make_kernel(**best), watcher, **tube)
+        fitted.save(output)
         note(f"saved the model in {output}")
     if plot:
         from tubefit.estimators.heat_map import heat_map
@@ -132,14 +184,14 @@ def _values(name: str, texts: list[str]) -> list[float]:
     from tubefit.problems.arrays import LARGEST, as_number
 
     high, closed = 1.0 if name == "nu" else LARGEST, name == "epsilon"
-    spaced = np.geomspace if name in ("C", "gamma") else np.linspace
+    spaced = np.linspace if name in ("nu", "epsilon") else np.geomspace
     values: set[float] = set()
     for item in ",".join(texts).split(","):
         try:
             numbers = [float(part) for part in item.split(":")]
         except ValueError:
             numbers = []
-        ends = [as_number(f"--{name}", number, high=high, closed=closed) for number in numbers[:2]]
+        ends = [as_number(flag(name), number, high=high, closed=closed) for number in numbers[:2]]
         if len(numbers) == 1:
             values.update(ends)
         elif len(numbers) == 3 and numbers[2] in range(2, _LONGEST_RANGE + 1):
@@ -148,7 +200,7 @@ def _values(name: str, texts: list[str]) -> list[float]:
             )
         else:
             raise ValueError(
-                f"--{name} takes numbers such as 0.1,0.5 or LOW:HIGH:COUNT with a count "
+                f"{flag(name)} takes numbers such as 0.1,0.5 or LOW:HIGH:COUNT with a count "
                 f"from 2 to {_LONGEST_RANGE}, got {item!r}"
             )
     return sorted(values)
@@ -157,14 +209,14 @@ def _values(name: str, texts: list[str]) -> list[float]:
 def _as_flags(options: dict[str, float | str]) -> str:
     """The options as `tubefit fit` takes them."""
     return " ".join(
-        f"--{name.removeprefix('n_')} {value if isinstance(value, str) else format(value, '.15g')}"
+        f"{flag(name)} {value if isinstance(value, str) else format(value, '.15g')}"
         for name, value in options.items()
     )
 
 
 def _as_text(table: "pd.DataFrame", parameters: list[str], top: int) -> str:
     ranked = table.sort_values("rank", kind="stable").head(top).dropna(axis=1, how="all")
-    headings = {"n_hidden": "hidden", "rmse": "RMSE", "rmse_sd": "sd", "gap": "gap"}
+    headings = {"n_hidden": "hidden", "rmse": "RMSE", "rmse_sd": "sd", "weight_scale": "scale"}
     formats = dict.fromkeys([*parameters, "rmse"], ".6g") | {"rmse_sd": ".6g", "gap": ".0e"}
     columns = {
         headings.get(name, name): ranked[name].map(f"{{:{style}}}".format)

@@ -1,121 +1,176 @@
-"""Hyperparameters for a user who gave none, from a quick look at a sample of the rows."""
+"""Hyperparameters for a user who gave none, from a quick look at a sample of the rows.
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+Everything is chosen by one estimate: the leave-one-out error of a least-squares fit, which has a
+closed form. Kernels are tried from smooth to sharp, and at each the costs from low to high.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from tubefit.files.encoding import Dataset
-from tubefit.problems import Gaussian, Kernel, Precomputed, RandomFeatures
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.kernels import Gaussian, Kernel, Precomputed, RandomFeatures, dense, gram_of
+from tubefit.scaling import DEFAULT_EPSILON, standardisation
 from tubefit.support.threads import one_blas_thread
-from tubefit.training.fitting import cost_unit, default_gamma, target_scaling
+from tubefit.training.fitting import cost_unit, has_intercept, has_squared_loss
+
+Options = dict[str, Any]
 
 _ROWS = 400
-_COSTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 1e4, 1e5, 1e6)
-_SHARPNESS = (0.3, 1, 3, 10, 30)
+_COSTS = [float(f"{digit}e{power}") for power in range(-2, 6) for digit in (1, 3)] + [1e6]
+_GAMMAS = (0.3, 1, 3, 10, 30, 100, 300, 1000)  # Times `default_gamma`.
+# Times the inputs' spread, the hidden weights' scale runs from nearly straight nodes to ones about
+# as sharp as the last of the _GAMMAS. Sigmoids suit steps and tables, and sines waves and bumps.
+_SMOOTHEST_NODES, _OCTAVES = 0.25, 10
+_ACTIVATIONS = ("sigmoid", "sin")
+_HIDDEN = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100)
 # Past this product of C and the largest eigenvalue, doubles may not certify a gap of 1e-9.
 _STIFFEST = 1e7
-# Likewise for the C of an absolute loss.
+# Likewise for the C of an absolute loss, in standard deviations of the target.
 _STEEPEST, _STEEPEST_GAUSSIAN = 10.0, 50.0
-_HIDDEN = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100)
 # A more flexible model must earn its place: small gains on a small sample are mostly luck.
 _PRICE_OF_A_STEP = 1.01
+# Once a kernel's error is this many times the least so far, sharper ones only fit the noise.
+_OVERFITTED = 1.25
 
 
 class _Sample(NamedTuple):
-    X: Floats
+    """`y` is in units of `deviation`, and `share` is the sample's share of all the weight."""
+
+    rows: Rows
+    X: Any
     y: Floats
     weight: Floats
+    deviation: float
     share: float
-    """Of the weight of all rows."""
+
+
+class _Trial(NamedTuple):
+    error: float
+    options: Options
 
 
 def suggest(
-    name: str, dataset: Dataset, make_kernel: Callable[..., Kernel], given: dict[str, float]
-) -> dict[str, float]:
-    """C and gamma, or the plain ELM's n_hidden, where they are not `given`.
+    name: str, dataset: Dataset, make_kernel: Callable[..., Kernel], given: Options
+) -> Options:
+    """The options `given`, and a value for each that is left open.
 
-    They minimise the leave-one-out error of a least-squares fit, which has a closed form.
+    C has a meaning only beside a kernel, so if it is given the kernel is not fitted to the data.
+    The plain ELM's n_hidden counts as its C.
     """
-    kernel = make_kernel()
-    gamma = given.get("gamma", default_gamma(kernel.name, dataset))
-    if isinstance(kernel, Precomputed) or (name == "elm" and "n_hidden" in given):
-        return {}
-    if "C" in given or "total_C" in given:
-        return {"gamma": gamma}
-    sample = _sample(dataset)
+    kernel, fixed = make_kernel(), {}
+    if kernel.name in ("gaussian", "polynomial"):
+        fixed["gamma"] = default_gamma(kernel.name, dataset)
+    if name in ("elr", "epsilon-svr", "epsilon-lssvr", "epsilon-wlssvr"):
+        fixed["epsilon"] = DEFAULT_EPSILON(standardisation(dataset.y, dataset.sample_weight)[1])
+    if given.keys() & ({"n_hidden"} if name == "elm" else {"C", "total_C"}):
+        return fixed | given
+    sample = _sample(name, dataset)
+    trials_of = _sizes if name == "elm" else _costs
+    best = _Trial(np.inf, {})
     with one_blas_thread:
-        if name == "elm":
-            return {"n_hidden": _best_size(sample, make_kernel)}
-        free = isinstance(kernel, Gaussian) and "gamma" not in given
-        trials = [(np.inf, 1.0, gamma)]
-        for i, factor in enumerate(_SHARPNESS if free else [1]):
-            for j, (cost, error) in enumerate(_errors(sample, make_kernel(gamma=factor * gamma))):
-                if "lssvr" not in name:
-                    # At an error r the squared loss has the slope C r, and the absolute loss C.
-                    cost = float(f"{cost * max(error, 1e-3):.1g}")
-                    if cost > (_STEEPEST_GAUSSIAN if isinstance(kernel, Gaussian) else _STEEPEST):
-                        continue
-                trials.append((error * _PRICE_OF_A_STEP ** (i + j), cost, factor * gamma))
-    _, cost, gamma = min(trials)
-    cost = float(f"{cost * cost_unit(name, target_scaling(dataset)[1]):.6g}")
-    return {"C": cost, "gamma": gamma if "gamma" in given else float(f"{gamma:.3g}")}
+        for ladder in _ladders(kernel, dataset, given):
+            least = np.inf
+            for step, shape in enumerate(ladder):
+                trials = trials_of(name, sample, make_kernel, fixed | shape)
+                for rung, (error, options) in enumerate(trials):
+                    price = _PRICE_OF_A_STEP ** (step + rung)
+                    if error * price < best.error:
+                        best = _Trial(error * price, options)
+                error = min((trial.error for trial in trials), default=np.inf)
+                least = min(least, error)
+                if error > _OVERFITTED * least:
+                    break
+    return best.options | given
 
 
-def needs_steps(kernel: RandomFeatures, dataset: Dataset) -> bool:
-    """Whether the hardlim activation halves this layer's error.
-
-    Sigmoids of inputs in [0, 1] are nearly straight, and cannot follow a curve that turns often.
-    """
-    sample = _sample(dataset)
-
-    def least_error(kernel: Kernel) -> float:
-        return min(error for _, error in _errors(sample, kernel))
-
-    with one_blas_thread:
-        error = least_error(kernel)
-        # A fit that is already close needs no rescue.
-        return error > 0.2 and least_error(replace(kernel, activation="hardlim")) < error / 2
+def default_gamma(kernel: str, dataset: Dataset) -> float:
+    """For the Gaussian kernel, a width at which typical rows are alike: K is about 0.55."""
+    return 0.3 / _total_variance(dataset) if kernel == "gaussian" else 1 / dataset.encoding.width
 
 
-def _sample(dataset: Dataset) -> _Sample:
+def _total_variance(dataset: Dataset) -> float:
+    """The sum of the inputs' variances, or 1 if they are all constant."""
+    X, weight = dataset.X, dataset.sample_weight
+    share = np.full(X.shape[0], 1 / X.shape[0]) if weight is None else weight / weight.sum()
+    mean = share @ X
+    if isinstance(X, np.ndarray):
+        X, mean = X - mean, np.zeros_like(mean)  # Spares raw inputs the cancellation below.
+    return max(float((share @ X**2 - mean**2).sum()), 0.0) or 1.0
+
+
+def _ladders(kernel: Kernel, dataset: Dataset, given: Options) -> Iterator[list[Options]]:
+    """The kernel's open options, in lists that run from smooth to sharp."""
+    if isinstance(kernel, Gaussian) and "gamma" not in given:
+        gamma = default_gamma(kernel.name, dataset)
+        yield [{"gamma": float(f"{factor * gamma:.3g}")} for factor in _GAMMAS]
+    elif isinstance(kernel, RandomFeatures) and kernel.activation in _ACTIVATIONS:
+        first = round(math.log2(_SMOOTHEST_NODES / math.sqrt(_total_variance(dataset))))
+        scales = [float(f"{2.0**power:.3g}") for power in range(first, first + _OCTAVES)]
+        for activation in [given["activation"]] if "activation" in given else _ACTIVATIONS:
+            open_scales = [given["weight_scale"]] if "weight_scale" in given else scales
+            yield [{"activation": activation, "weight_scale": scale} for scale in open_scales]
+    else:
+        yield [{}]
+
+
+def _sample(name: str, dataset: Dataset) -> _Sample:
     """Distinct rows, since a row left out must not be predicted from its own copy."""
-    offset, scale = target_scaling(dataset)
-    pairs = np.column_stack([(dataset.y - offset) / scale, dataset.X])
-    distinct, copies = np.unique(pairs, axis=0, return_inverse=True)
+    mean, deviation = standardisation(dataset.y, dataset.sample_weight)
+    y = (dataset.y - (mean if dataset.encoding.scaled or has_intercept(name) else 0)) / deviation
+    random = np.random.default_rng(0)
+    # One random combination of the inputs tells rows apart, be they dense or sparse.
+    fingerprint = (dataset.X * np.random.default_rng(1).random(dataset.X.shape[1])).sum(axis=1)
+    pairs = np.column_stack([y, fingerprint])
+    _, firsts, copies = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
     weight = np.bincount(copies.ravel(), dataset.sample_weight).astype(np.float64)
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(weight))[:_ROWS]
-    return _Sample(
-        distinct[rows, 1:], distinct[rows, 0], weight[rows], weight[rows].sum() / weight.sum()
-    )
+    drawn = random.permutation(np.flatnonzero(weight))[:_ROWS]
+    rows, share = firsts[drawn], weight[drawn].sum() / weight.sum()
+    return _Sample(rows, dataset.X[rows], y[rows], weight[drawn], deviation, share)
 
 
-def _errors(sample: _Sample, kernel: Kernel) -> list[tuple[float, float]]:
-    """Each cost that double precision can resolve, with the error of kernel ridge regression."""
-    root = np.sqrt(sample.weight)
-    K = kernel.matrix(sample.X, sample.X) * np.outer(root, root)
-    if not np.isfinite(K).all():
-        raise ValueError(f"the {kernel.name} kernel overflows on this data")
-    spectrum, basis = linalg.eigh(K, driver="evd", check_finite=False)
-    costs = [cost for cost in _COSTS if cost * spectrum[-1] / sample.share < _STIFFEST]
-    return [
-        (cost, _left_out(sample, basis, 1 / (1 + cost * spectrum.clip(0))))
-        for cost in costs or _COSTS[:1]
-    ]
+def _costs(
+    name: str, sample: _Sample, make_kernel: Callable[..., Kernel], shape: Options
+) -> list[_Trial]:
+    """Kernel ridge regression at each cost that double precision can resolve, as the model's C."""
+    kernel, root = make_kernel(**shape), np.sqrt(sample.weight)
+    if isinstance(kernel, Precomputed):
+        K = dense(sample.X[:, sample.rows])
+    else:
+        K = gram_of(kernel.bind(sample.X, sample.weight), sample.X).matrix()
+    size = 10.0 ** round(math.log10(max(np.average(K.diagonal(), weights=sample.weight), 0) or 1))
+    spectrum, basis = linalg.eigh(K * np.outer(root, root), driver="evd", check_finite=False)
+    steepest = _STEEPEST_GAUSSIAN if isinstance(kernel, Gaussian) else _STEEPEST
+    trials: list[_Trial] = []
+    for cost in np.divide(_COSTS, size):
+        if trials and cost * spectrum[-1] / sample.share >= _STIFFEST:
+            break
+        error = _left_out(sample, basis, 1 / (1 + cost * spectrum.clip(0)))
+        # At an error r the squared loss has the slope C r, and the absolute loss C.
+        C = cost if has_squared_loss(name) else float(f"{cost * max(error, 1e-3):.1g}")
+        if trials and steepest < C and not has_squared_loss(name):
+            break
+        C = float(f"{C * cost_unit(name, sample.deviation):.6g}")
+        trials.append(_Trial(error, shape | {"C": C}))
+    return trials
 
 
-def _best_size(sample: _Sample, make_kernel: Callable[..., Kernel]) -> int:
+def _sizes(
+    name: str, sample: _Sample, make_kernel: Callable[..., Kernel], shape: Options
+) -> list[_Trial]:
+    """The plain ELM at each number of hidden nodes that the sample can support."""
     trials = []
-    for step, size in enumerate(n for n in _HIDDEN if n == 1 or 2 * n <= len(sample.y)):
-        kernel = make_kernel(n_hidden=size)
+    for size in (n for n in _HIDDEN if n == 1 or 2 * n <= len(sample.y)):
+        kernel = make_kernel(**shape, n_hidden=size)
         if isinstance(kernel, RandomFeatures):
             basis = linalg.qr(kernel.features(sample.X) * np.sqrt(sample.weight)[:, None])[0]
             error = _left_out(sample, basis, 1.0 * (np.arange(len(basis)) >= size))
-            trials.append((error * _PRICE_OF_A_STEP**step, size))
-    return min(trials, default=(0, 1))[1]
+            trials.append(_Trial(error, shape | {"n_hidden": size}))
+    return trials
 
 
 def _left_out(sample: _Sample, basis: Floats, unfitted: Floats) -> float:

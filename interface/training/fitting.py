@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from tubefit.files.encoding import Dataset
 from tubefit.files.model import Model
 from tubefit.problems import MODELS, EpsilonLSSVR, Kernel, Solution
 from tubefit.problems.arrays import LARGEST, Floats, as_number
+from tubefit.problems.kernels import Inputs
 from tubefit.scaling import standardisation
 from tubefit.solvers import solve
 from tubefit.solvers.pruning import prune
@@ -21,9 +20,18 @@ def hyperparameters_of(name: str) -> list[str]:
     return ["C", "epsilon"] if name in MODELS else [] if name == "elm" else ["C"]
 
 
+def has_squared_loss(name: str) -> bool:
+    """The models that are procedures or ELM, and not one problem, are all least squares."""
+    return name not in MODELS or MODELS[name].squared_loss
+
+
+def has_intercept(name: str) -> bool:
+    return MODELS[name].has_intercept if name in MODELS else name != "elm"
+
+
 def cost_unit(name: str, unit: float) -> float:
     """The factor on C when the target is multiplied by `unit`. A squared loss's C has no units."""
-    return 1.0 if "lssvr" in name else unit
+    return 1.0 if has_squared_loss(name) else unit
 
 
 def target_scaling(dataset: Dataset) -> tuple[float, float]:
@@ -33,22 +41,13 @@ def target_scaling(dataset: Dataset) -> tuple[float, float]:
     )
 
 
-def default_gamma(kernel: str, dataset: Dataset) -> float:
-    """For the Gaussian kernel, a width at which typical rows are alike: K is about 0.55."""
-    if kernel != "gaussian":
-        return 1 / dataset.encoding.width
-    mean = np.average(dataset.X, axis=0, weights=dataset.sample_weight)
-    variance = np.average(np.square(dataset.X - mean).sum(axis=1), weights=dataset.sample_weight)
-    return 0.3 / (float(variance) or 1.0)
-
-
 def train(
-    name: str, dataset: Dataset, kernel: Kernel, **given: float
+    name: str, dataset: Dataset, kernel: Kernel, progress: Any = None, **given: float
 ) -> tuple[Model, Solution | None]:
     """The model that can be saved and, but for the plain ELM, the solution behind it.
 
     The hyperparameters `given` refer to the target in its own units, as they do in a Problem. The
-    solution is for the standardised target.
+    solution is for the standardised target. `progress` goes to `solve`.
     """
     offset, scale = target_scaling(dataset)
     X, y, weights = dataset.X, (dataset.y - offset) / scale, dataset.sample_weight
@@ -67,7 +66,7 @@ def train(
     for key, value in given.items():
         high = 1.0 if key == "nu" else LARGEST
         arguments[key] = as_number(key, value, high=high, closed=key == "epsilon") / units[key]
-    solution = _solve(name, X, y, kernel=kernel, sample_weight=weights, **arguments)
+    solution = _solve(name, X, y, progress, kernel=kernel, sample_weight=weights, **arguments)
     parameters = {
         key: float(given.get(key, getattr(solution.problem, key) * units[key]))
         for key in hyperparameters_of(name)
@@ -76,13 +75,15 @@ def train(
     return Model(name, parameters, dataset.encoding, solution.predictor, offset, scale), solution
 
 
-def _solve(name: str, X: Floats, y: Floats, **arguments: Any) -> Solution:
+def _solve(name: str, X: Inputs, y: Floats, progress: Any, **arguments: Any) -> Solution:
     """What the estimator of this name finds. Loading scikit-learn takes longer than most fits."""
     if "lssvr" not in name:
-        return solve(MODELS[name](X, y, **arguments))
+        return solve(MODELS[name](X, y, **arguments), progress=progress)
     if "epsilon" not in hyperparameters_of(name):
         arguments["epsilon"] = 0.0
     problem = EpsilonLSSVR(X, y, **arguments)
     if name.endswith("plssvr"):
-        return prune(problem, weighted=name == "wplssvr").solution
-    return reweight(problem).solution if name.endswith("wlssvr") else solve(problem)
+        return prune(problem, weighted=name == "wplssvr", progress=progress).solution
+    if name.endswith("wlssvr"):
+        return reweight(problem, progress=progress).solution
+    return solve(problem, progress=progress)

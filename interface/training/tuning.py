@@ -6,43 +6,56 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, ParameterGrid
+from sklearn.model_selection import ParameterGrid
 
 from tubefit.estimators import MODELS, PathSearchCV, Scaled
 from tubefit.estimators.base import Regressor
 from tubefit.estimators.kernels import kernel_arguments
 from tubefit.files.encoding import Dataset
 from tubefit.problems import Kernel, RandomFeatures
-from tubefit.problems.arrays import Floats
-from tubefit.scaling import standardisation
-from tubefit.training.fitting import cost_unit, default_gamma, hyperparameters_of
+from tubefit.problems.arrays import Floats, as_weights
+from tubefit.problems.kernels import Inputs
+from tubefit.scaling import filled, known_means, standardisation
+from tubefit.training.defaults import Options, default_gamma
+from tubefit.training.fitting import has_squared_loss, hyperparameters_of
+from tubefit.training.splits import Folds
 
 Grid = dict[str, list[float]]
 
 MOST_CANDIDATES = 20_000
+_STEEPEST = 500  # The most C of an absolute loss, in standard deviations. Beyond it fits are slow.
 
 
-def default_grid(model: str, kernel: Kernel, dataset: Dataset) -> Grid:
-    """Values to try for every hyperparameter that this model and kernel take."""
-    if model == "elm":
-        return {"n_hidden": [2, 3, 5, 8, 12, 20, 30, 50, 100, 200]}
+def default_grid(model: str, kernel: Kernel, dataset: Dataset, guess: Options) -> Grid:
+    """Values to try for every hyperparameter of this model and kernel, around `fit`'s `guess`."""
 
     def multiples(unit: float, *factors: float) -> list[float]:
         return [float(f"{unit * factor:.2g}") for factor in factors]  # Short enough to type.
 
-    deviation = standardisation(dataset.y, dataset.sample_weight)[1]
-    cost = cost_unit(model, deviation)
-    if isinstance(kernel, RandomFeatures) and kernel.activation == "hardlim":
-        cost /= 100  # Steps differ between rows far more than sigmoids do.
-    grid = {
-        "C": multiples(cost, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300),
-        "nu": [0.1, 0.3, 0.5, 0.7, 0.9],
-        "epsilon": multiples(deviation, 0.01, 0.03, 0.1, 0.25, 0.5),
-    }
-    grid = {name: grid[name] for name in hyperparameters_of(model) if name in grid}
-    if kernel.name in ("gaussian", "polynomial"):
-        factors = (0.1, 0.3, 1, 3, 10, 30) if kernel.name == "gaussian" else (0.3, 1, 3)
-        grid["gamma"] = multiples(default_gamma(kernel.name, dataset), *factors)
+    if model == "elm":
+        grid: Grid = {"n_hidden": [2, 3, 5, 8, 12, 20, 30, 50, 100, 200]}
+    else:
+        deviation = standardisation(dataset.y, dataset.sample_weight)[1]
+        highest = math.inf if has_squared_loss(model) else _STEEPEST * deviation
+        costs = multiples(guess["C"], 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+        tubes = multiples(deviation, 0.01, 0.03, 0.1, 0.25, 0.5)
+        grid = {
+            "C": [cost for cost in costs if cost <= highest],
+            "nu": [0.1, 0.3, 0.5, 0.7, 0.9],
+            "epsilon": [0.0] if model == "ridge" else tubes,
+        }
+        grid = {name: grid[name] for name in hyperparameters_of(model) if name in grid}
+    # The smooth kernels stay in the grid however sharp the guess. It comes from leaving out single
+    # rows, which favours sharper kernels than ordered or grouped folds do.
+    if kernel.name == "gaussian":
+        gammas = multiples(default_gamma(kernel.name, dataset), 0.1, 0.3, 1, 3, 10, 30)
+        sharper = multiples(guess["gamma"], 0.3, 1, 3)
+        grid["gamma"] = gammas + [gamma for gamma in sharper if gamma > 2 * gammas[-1]]
+    elif kernel.name == "polynomial":
+        grid["gamma"] = multiples(guess["gamma"], 0.3, 1, 3)
+    elif isinstance(kernel, RandomFeatures):
+        factors = (0.5, 1, 2) if "weight_scale" in guess else ()
+        grid["weight_scale"] = sorted({1.0, *(each * guess["weight_scale"] for each in factors)})
     return grid
 
 
@@ -52,8 +65,7 @@ def cross_validate(
     grid: Grid,
     make_kernel: Callable[..., Kernel],
     *,
-    folds: int,
-    seed: int,
+    folds: Folds,
     jobs: int | None,
     scheduler: str | None,
     progress: Callable[[int], None],
@@ -65,32 +77,29 @@ def cross_validate(
     size = math.prod(map(len, grid.values()))
     if size > MOST_CANDIDATES:
         raise ValueError(f"the grid has {size:,} candidates, and the limit is {MOST_CANDIDATES:,}")
-    weights = dataset.sample_weight
-    rows = np.arange(len(dataset.y)) if weights is None else np.flatnonzero(weights)
-    if folds > len(rows):
-        raise ValueError(f"{len(rows)} rows cannot be split into {folds} folds")
-    splits = KFold(folds, shuffle=True, random_state=seed).split(rows)
-
     estimator, prefix = MODELS[model](), ""
-    X = dataset.X.copy()
-    for gaps, span in zip(dataset.gaps, dataset.encoding.spans, strict=True):
-        X[gaps, span] = np.nan
     inputs = zip(dataset.encoding.inputs, dataset.encoding.spans, strict=True)
     nominal = [span for each, span in inputs if each.kind == "nominal"]
-    if dataset.encoding.scaled or np.isnan(X).any():
+    if dataset.encoding.scaled or dataset.unfilled is not dataset.X:
         estimator, prefix = _InFold(estimator, dataset.encoding.scaled, nominal), "estimator__"
     candidates = list(ParameterGrid(grid))
-    arguments = (each | kernel_arguments(model, make_kernel(**each)) for each in candidates)
+    # The kernel carries its own options, which not every estimator has.
+    arguments = (
+        {name: each[name] for name in each.keys() - {"gamma", "weight_scale"}}
+        | kernel_arguments(model, make_kernel(**each))
+        for each in candidates
+    )
     search = PathSearchCV(
         estimator,
         [{prefix + name: [value] for name, value in each.items()} for each in arguments],
         scoring="neg_root_mean_squared_error",
-        cv=[(rows[train], rows[test]) for train, test in splits],
+        cv=folds.pairs,
         refit=False,
         n_jobs=jobs,
         scheduler=scheduler,
     )
-    found = search.fit(X, dataset.y, weights, progress=progress).cv_results_
+    search.fit(dataset.unfilled, dataset.y, dataset.sample_weight, progress=progress)
+    found = search.cv_results_
     table = pd.DataFrame(candidates, columns=list(grid)).assign(
         rank=found["rank_test_score"],
         rmse=-found["mean_test_score"],
@@ -98,6 +107,17 @@ def cross_validate(
         gap=found["max_gap"],
     )
     return table, search.best_index_
+
+
+def constant_rmse(dataset: Dataset, folds: Folds) -> float:
+    """The error, on the same folds, of predicting the training rows' mean."""
+    y = dataset.y
+    weights = as_weights("sample_weight", dataset.sample_weight, len(y))
+    errors = []
+    for train, test in folds.pairs:
+        squares = np.square(y[test] - np.average(y[train], weights=weights[train]))
+        errors.append(np.sqrt(np.average(squares, weights=weights[test])))
+    return float(np.mean(errors))
 
 
 class _InFold(Scaled):
@@ -110,19 +130,16 @@ class _InFold(Scaled):
         self.estimator, self.scaled, self.nominal = estimator, scaled, nominal
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.fill_ = np.ma.filled(np.ma.average(np.ma.masked_invalid(X), 0, sample_weight), 0.0)
+        self.fill_ = known_means(X, as_weights("sample_weight", sample_weight, len(y)))
         for span in self.nominal:
             shares = self.fill_[span]
             self.fill_[span] = np.arange(len(shares)) == shares.argmax()
-        return super().fit(self._filled(X), y, sample_weight)
+        return super().fit(filled(X, self.fill_), y, sample_weight)
 
     def predict(self, X: Any) -> Floats:
-        return super().predict(self._filled(X))
+        return super().predict(filled(X, self.fill_))
 
-    def _filled(self, X: Floats) -> Floats:
-        return np.where(np.isnan(X), self.fill_, X)
-
-    def _learn_scaling(self, X: Floats, y: Floats, weights: Floats) -> None:
+    def _learn_scaling(self, X: Inputs, y: Floats, weights: Floats) -> None:
         super()._learn_scaling(X, y, weights)
         self.scale_ = 1.0  # C and epsilon refer to the target in its own units.
         if not self.scaled:

@@ -1,17 +1,28 @@
 import json
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from samples import wavy
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.dummy import DummyRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    TimeSeriesSplit,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from tubefit.estimators import MODELS, NuSVR
+from tubefit.files.encoding import encode
+from tubefit.files.table import table_of
+from tubefit.training.splits import deal
 
 X, y = wavy(40)
 X, y = X * [1, 1e3, 1e-3], 500 + 100 * y
@@ -65,16 +76,17 @@ def test_the_saved_model_is_what_fit_gives_with_the_printed_options(cli, data, t
 def test_the_table_is_ranked_and_an_end_of_the_range_is_noted(cli, data):
     run = cli("tune", data, "--model", "lssvr", "--C", "1e-3:1e-1:3", "--gamma", 1, "--top", 2)
     assert run.out.startswith("lssvr for 'price': 40 rows in 5 folds")
-    header, *rows = (line.split() for line in run.out.splitlines()[2:-2])
+    header, *rows = (line.split() for line in run.out.splitlines()[3:-2])
     assert header == ["rank", "C", "gamma", "RMSE", "sd", "gap"]
     assert [row[:2] for row in rows] == [["1", "0.1"], ["2", "0.01"]]
     assert "best C is at an end of its range" in run.err
 
 
 def test_lists_and_ranges(cli, data):
-    run = cli("tune", data, "--hidden", 9, "-C", 2, "-C", "1,2", "--nu", "0.2:0.6:3", "--json")
-    tried = [(row["C"], row["nu"]) for row in result(run)["results"]]
-    assert tried == [(C, nu) for C in (1, 2) for nu in (0.2, 0.4, 0.6)]
+    ranges = ("--nu", "0.2:0.6:3", "--weight-scale", "1:9:3")
+    run = cli("tune", data, "--hidden", 9, "-C", 2, "-C", "1,2", *ranges, "--json")
+    tried = [(row["C"], row["nu"], row["weight_scale"]) for row in result(run)["results"]]
+    assert tried == list(product((1, 2), (0.2, 0.4, 0.6), (1, 3, 9)))
 
 
 def test_the_default_grid_follows_the_targets_units(cli, data, tmp_path):
@@ -113,11 +125,97 @@ def test_missing_cells_are_filled_from_each_folds_training_rows(cli, tmp_path, s
     assert found["rmse"] == pytest.approx(-scores.mean(), rel=1e-7)
 
 
-def test_the_activation_that_the_data_needs_is_among_the_printed_options(cli, tmp_path):
-    x = np.linspace(-10, 10, 80)
-    pd.DataFrame({"x": x, "y": np.sinc(x / np.pi)}).to_csv(tmp_path / "sinc.csv", index=False)
-    run = cli("tune", tmp_path / "sinc.csv", "--nu", 0.5, "--folds", 2)
-    assert "best: --activation hardlim --C" in run.out
+@pytest.mark.parametrize("options", ["", "--C 1,10", "--model nu-svr --C 1,10"])
+def test_the_default_grid_reaches_a_curve_that_turns_often(cli, tmp_path, options):
+    x = 0.618034 * np.arange(240) % 1
+    y = np.sin(60 * x) + 0.1 * np.sin(977 * np.arange(240))
+    pd.DataFrame({"x": x, "y": y}).to_csv(tmp_path / "waves.csv", index=False)
+    run = cli("tune", tmp_path / "waves.csv", "--nu", 0.5, "--folds", 2, *options.split(), "--json")
+    assert result(run)["rmse"] < 0.3 * result(run)["constant_rmse"]
+
+
+DAYS = pd.date_range("2021-03-01", periods=120)
+WALK = np.random.default_rng(0).standard_normal(120).cumsum()
+ONE = ("--model", "nu-svr", "--C", 10, "--nu", 0.5, "--gamma", 100, "--json")
+
+
+def rmse_on(folds, X, y, model=None, groups=None):
+    """What scikit-learn finds for the candidate that ONE names."""
+    model = model or make_pipeline(MinMaxScaler(), NuSVR(C=10, gamma=100))
+    scoring = "neg_root_mean_squared_error"
+    return -cross_val_score(model, X, y, cv=folds, groups=groups, scoring=scoring).mean()
+
+
+@pytest.fixture
+def tuned(cli, tmp_path):
+    def tuned(frame, *options):
+        frame.to_csv(tmp_path / "series.csv", index=False)
+        run = cli("tune", tmp_path / "series.csv", *ONE, *options)
+        return result(run) | {"notes": run.err}
+
+    return tuned
+
+
+def test_rows_in_date_order_are_tested_forward_in_time(tuned):
+    series, time = pd.DataFrame({"day": DAYS, "level": WALK}), np.arange(120.0)[:, None]
+    found = tuned(series)
+    assert (found["split"], found["split_by"]) == ("ordered", "day")
+    assert found["rmse"] == pytest.approx(rmse_on(TimeSeriesSplit(5), time, WALK))
+    constant = rmse_on(TimeSeriesSplit(5), time, WALK, DummyRegressor())
+    assert found["constant_rmse"] == pytest.approx(constant)
+    assert "the rows are in order of 'day'" in found["notes"]
+
+    shuffled = rmse_on(KFold(5, shuffle=True, random_state=0), time, WALK)
+    assert shuffled < found["rmse"] / 2
+    for asked in (("--split", "shuffled"), ("--fold-seed", 0)):
+        assert tuned(series, *asked)["rmse"] == pytest.approx(shuffled)
+
+
+def test_other_ways_to_be_in_order_give_the_same_folds(tuned):
+    series = pd.DataFrame({"day": DAYS, "level": WALK})
+    counted, mixed = series.assign(day=np.arange(120)), series.sample(frac=1, random_state=0)
+    found = [
+        tuned(series[::-1]),
+        tuned(series.iloc[np.r_[0:120:2, 1:120:2]]),  # One series after another.
+        tuned(series.assign(day=DAYS.strftime("%d/%m/%Y"))),
+        tuned(counted.rename(columns={"day": "Year"})),
+        tuned(counted.assign(date=DAYS), "--ignore", "date"),
+        tuned(counted, "--split", "ordered"),
+        tuned(mixed, "--order-by", "day"),
+    ]
+    assert [each["rmse"] for each in found] == pytest.approx([tuned(series)["rmse"]] * len(found))
+    assert tuned(counted)["split"] == tuned(mixed)["split"] == "shuffled"
+    assert "the folds mix the dates in 'day'" in tuned(mixed)["notes"]
+
+
+def test_rows_of_one_date_stay_together():
+    cells = table_of(pd.DataFrame({"day": DAYS[:7].repeat(np.arange(1, 8)), "y": WALK[:28]}))
+    dataset = encode(cells)
+    pairs = deal(cells, dataset, 10).pairs
+    assert len(pairs) == 6
+    assert all(dataset.X[train].max() < dataset.X[test].min() for train, test in pairs)
+
+
+def test_dates_that_cannot_be_read_are_not_shuffled_on_a_guess(cli, tmp_path):
+    path = table(
+        tmp_path / "data.csv", when=[f"01/{1 + i % 12:02}/{2000 + i // 12}" for i in range(40)]
+    )
+    assert "give --split" in cli("tune", path, *ONE, "--ignore", "when").err
+    assert result(cli("tune", path, *ONE, "--ignore", "when", "--split", "ordered"))["folds"] == 5
+
+
+def test_a_group_is_never_on_both_sides_and_is_no_input(cli, tuned, tmp_path):
+    groups = np.arange(40) % 7
+    names = [("Site " if i % 2 else "site ") + str(group) for i, group in enumerate(groups)]
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, site=names)
+    found = tuned(frame, "--group-by", "site")
+    assert (found["split"], found["split_by"], found["target"]) == ("grouped", "site", "y")
+    assert found["rmse"] == pytest.approx(rmse_on(GroupKFold(5), X, y, groups=groups))
+    run = cli("tune", tmp_path / "series.csv", *ONE[:-1], "--group-by", "site")
+    assert "best: --ignore site --C 10" in run.out
+
+    path = table(tmp_path / "gap.csv", site=[*names[:-1], ""])
+    assert "row 40 (line 41), column 'site'" in cli("tune", path, "--group-by", "site").err
 
 
 def test_jobs_change_nothing(cli, data):
@@ -146,8 +244,15 @@ def test_the_heat_map_is_written(cli, data, tmp_path, grid):
         (("--C", "1;2"), "got '1;2'"),
         (("--C", "1:10"), "LOW:HIGH:COUNT"),
         (("--C", "1:10:1e9"), "a count from 2 to 1000"),
-        (("--C", "1:10:1000", "--nu", "0.1:1:1000"), "1,000,000 candidates, and the limit is"),
+        (("--C", "1:10:1000", "--nu", "0.1:1:1000"), ",000,000 candidates, and the limit is"),
         (("--folds", 41), "40 rows cannot be split into 41 folds"),
+        (("--split", "ordered", "--folds", 40), "40 ordered folds need 41 different times"),
+        (("--group-by", "a", "--folds", 41), "40 groups cannot be split into 41 folds"),
+        (("--group-by", "a", "--split", "ordered"), "--group-by cannot be given with"),
+        (("--order-by", "a", "--fold-seed", 1), "ordered folds are not shuffled"),
+        (("--order-by", "when"), "has no column 'when'"),
+        (("--model", "nu-svr", "--weight-scale", 2), "--weight-scale does not apply to nu-svr"),
+        (("-o", "model.pkl"), "-o writes a .json file"),
         (("--plot", "map.txt"), "must name a .png, .svg or .pdf"),
         (("--model", "elm", "--kernel", "linear"), "only the elm kernel"),
         (("--jobs", 0), "jobs must be positive"),

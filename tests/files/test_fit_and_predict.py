@@ -7,14 +7,20 @@ import subprocess
 import sys
 from typing import get_args
 
+import curves
 import numpy as np
 import pandas as pd
 import pytest
+from libsvm import svmutil
 from samples import wavy
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics import r2_score
+from sklearn.metrics.pairwise import rbf_kernel
 
 from tubefit import estimators, load_model, problems, solve
 from tubefit.cli import options
-from tubefit.cli.model_options import ModelOptions
+from tubefit.cli.model_options import ModelOptions, flag
 from tubefit.files.encoding import encode
 from tubefit.files.table import table_of
 
@@ -80,8 +86,10 @@ def test_fit_finds_what_the_estimator_of_that_name_finds(fit, model):
     X, y = wavy(80)
     y[::20] += 3  # Outliers, so that weighting matters.
     frame().assign(y=y).to_csv("train.csv", index=False)
-    report = fit("--model", model, "--no-scale", "--kernel", "gaussian", "--gamma", 2, "--C", 5)
     estimator = estimators.MODELS[model](kernel="rbf", gamma=2, C=5).fit(X, y)
+    tube = ("--epsilon", estimator.epsilon) if hasattr(estimator, "epsilon") else ()
+    stated = ("--no-scale", "--kernel", "gaussian", "--gamma", 2, "--C", 5, *tube)
+    report = fit("--model", model, *stated)
     assert load_model("model.json").predict(X).tolist() == estimator.predict(X).tolist()
     for name in ("C", "nu", "epsilon"):
         assert load_model("model.json").parameters.get(name) == getattr(estimator, name, None)
@@ -167,6 +175,11 @@ def test_every_row_gets_a_line(cli, fit, folder):
         ("--C 1 --total-C 5", "not both"),
         ("--nu 2", "nu must be in"),
         ("--kernel precomputed", "--no-scale"),
+        ("--model nu-svr --weight-scale 2", "--weight-scale does not apply"),
+        ("--weight-scale 0", "weight_scale must be in"),
+        ("-o model.pkl", "-o writes a .json file"),
+        ("--libsvm model.svm", "elm kernel"),
+        ("--model nu-svr --libsvm model.svm", "add --no-scale"),
         ("--plot fit.doc", "--plot must name"),
         ("-o train.csv", "would overwrite train.csv"),
         ("-o link.csv", "would overwrite train.csv"),
@@ -223,16 +236,117 @@ def test_an_interrupted_write_leaves_the_earlier_model(fit, folder, fault, statu
     assert (folder / "model.json").read_bytes() == earlier
 
 
-@pytest.mark.parametrize("model", ["nu-elr", "epsilon-svr", "lssvr", "elm"])
-def test_defaults_follow_a_curve_that_turns_often(fit, model):
-    x = np.linspace(-10, 10, 150)
-    y = np.sinc(x / np.pi) + 0.02 * np.random.default_rng(0).standard_normal(150)
+@pytest.mark.parametrize("model", ["nu-elr", "elr", "ridge", "elm", "nu-svr", "lssvr"])
+def test_defaults_follow_a_noisy_curve_with_two_sharp_turns(fit, model):
+    x = np.linspace(0, 60, 130)
+    y = (
+        -120 * curves.bump(x, 21, 4.5)
+        + 40 * curves.bump(x, 31, 4)
+        + 32 * np.sin(977 * x) * (x > 14)
+    )
     pd.DataFrame({"x": x, "y": y}).to_csv("train.csv", index=False)
-    assert fit("--model", model)["training_rmse"] < 0.04
-    assert fit()["kernel"] == "elm"
-    assert fit("--activation", "sigmoid")["activation"] == fit("--C", 1)["activation"] == "sigmoid"
+    assert fit("--model", model)["training_rmse"] < 22.5  # The noise is 20, and a constant 41.
 
 
-def test_the_reported_choices_repeat_the_fit(fit):
-    first = fit("--model", "nu-svr")
-    assert fit("--model", "nu-svr", "--C", first["C"], "--gamma", first["gamma"]) == first
+@pytest.mark.parametrize("name", ["sinc", "step", "spike", "egg box"])
+def test_the_default_model_is_about_as_good_as_the_gaussian_one(fit, name):
+    curve = curves.TUNING[name]
+    curve.sample(curve.rows, seed=0).to_csv("train.csv", index=False)
+    curve.sample(1000, seed=1).to_csv("test.csv", index=False)
+    default, gaussian = fit("--test", "test.csv"), fit("--test", "test.csv", "--model", "nu-svr")
+    assert default["kernel"] == "elm"
+    assert default["test_rmse"] < 1.15 * gaussian["test_rmse"]
+    assert gaussian["test_r2"] > 0.9
+    # The paper's own layer is the one that cannot follow these curves.
+    assert (
+        fit("--test", "test.csv", "--activation", "sigmoid", "--weight-scale", 1)["test_r2"] < 0.85
+    )
+
+
+def test_a_given_c_keeps_the_papers_hidden_layer(fit):
+    report = fit("--C", 1)
+    assert (report["activation"], report["weight_scale"]) == ("sigmoid", 1)
+    weights = load_model("model.json").predictor.kernel.weights
+    np.testing.assert_array_equal(weights, problems.RandomFeatures().hidden_layer(3)[0])
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "linear", "precomputed"])
+def test_defaults_follow_the_targets_units_without_scaling_too(fit, kernel):
+    X, y = wavy(60)
+    inputs = pd.DataFrame(rbf_kernel(X, gamma=2) if kernel == "precomputed" else X).add_prefix("x")
+    reports = []
+    for unit in (1e-4, 1e4):
+        inputs.assign(y=unit * (30 + y)).to_csv("train.csv", index=False)
+        reports.append(fit("--model", "epsilon-svr", "--kernel", kernel, "--no-scale"))
+    small, large = reports
+    assert small["training_r2"] == pytest.approx(large["training_r2"], abs=1e-5)
+    assert small["training_r2"] > (0.3 if kernel == "linear" else 0.8)
+    assert large["epsilon"] == pytest.approx(1e3 * y.std())
+
+
+def test_r2_is_reported_beside_the_rmse(cli, fit):
+    weights = np.arange(80) % 3
+    frame().assign(n=weights).to_csv("train.csv", index=False)
+    options = ("--model", "lssvr", "--sample-weight", "n", "--test", "test.csv")
+    report, model = fit(*options), load_model("model.json")
+    trained = r2_score(frame().y, model.predict(frame()), sample_weight=weights)
+    tested = r2_score(frame(seed=1).y, model.predict("test.csv"))
+    assert (report["training_r2"], report["test_r2"]) == pytest.approx((trained, tested))
+    assert f"test R²          {tested:.6g}" in cli("fit", "train.csv", *options).out
+    frame().assign(y=0.1).to_csv("train.csv", index=False)
+    assert fit("--model", "lssvr")["training_r2"] is None
+
+
+@pytest.mark.parametrize(
+    ("model", "chosen"),
+    [
+        ("nu-svr", ["C", "gamma"]),
+        ("nu-elr", ["C", "activation", "weight_scale"]),
+        ("elm", ["n_hidden", "activation", "weight_scale"]),
+    ],
+)
+def test_the_reported_choices_repeat_the_fit(fit, model, chosen):
+    first = fit("--model", model)
+    assert fit("--model", model, *(f"{flag(name)}={first[name]}" for name in chosen)) == first
+
+
+@pytest.mark.parametrize("options", ["--kernel linear", "--no-scale"])
+def test_libsvm_predicts_the_same_from_the_exported_model(fit, options):
+    fit("--model", "nu-svr", "--libsvm", "model.svm", *options.split())
+    X, y = wavy(80, seed=1)
+    theirs = svmutil.svm_predict(y, X, svmutil.svm_load_model("model.svm"), "-q")[0]
+    assert theirs == pytest.approx(load_model("model.json").predict(X), abs=1e-10)
+
+
+@pytest.mark.parametrize("model", ["nu-elr", "nu-svr", "elm", "lssvr --kernel linear"])
+def test_a_sparse_file_gives_the_model_of_the_same_table_written_out(cli, fit, model):
+    X = sparse.random_array((60, 20), density=0.15, format="csr", rng=0).toarray().round(3)
+    y = (np.sin(3 * X[:, :10].sum(axis=1)) + X[:, -1]).round(3)
+    dump_svmlight_file(X, y, "train.svm", zero_based=False)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("train.csv", index=False)
+    expected = fit("--model", *model.split())
+    found = fit("--model", *model.split(), file="train.svm")
+    assert found["training_rmse"] == pytest.approx(expected["training_rmse"], rel=1e-5)
+    tuned = [
+        json.loads(cli("tune", file, "--model", *model.split(), "--folds", 2, "--json").out)["rmse"]
+        for file in ("train.csv", "train.svm")
+    ]
+    assert tuned[1] == pytest.approx(tuned[0], rel=1e-5)
+
+
+def test_a_hidden_layer_too_large_to_save_is_refused_before_any_work(cli):
+    for command in ("fit", "tune"):
+        result = cli(command, "train.csv", "--hidden", 10**8, "-o", "model.json")
+        assert "would not fit in a model file" in result.err
+
+
+def test_a_terminal_sees_the_solvers_progress(cli, monkeypatch):
+    def slow(problem, progress):
+        progress(1200, 1.0, 34)
+        return solve(problem)
+
+    monkeypatch.setattr("tubefit.training.fitting.solve", slow)
+    assert "step" not in cli("fit", "train.csv").err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert "Fitting nu-elr: step 1,200, 34 rows not yet optimal" in cli("fit", "train.csv").err
