@@ -16,6 +16,7 @@ from tubefit.problems.arrays import LARGEST, Floats, as_array
 from tubefit.problems.kernels import FeatureKernel
 from tubefit.support import storage
 from tubefit.support.display import Displayed
+from tubefit.support.memory import require_memory
 from tubefit.validation.kernel_records import KernelRecord, kernel_from_record, kernel_to_record
 
 
@@ -82,6 +83,9 @@ class Model(Displayed):
     def save(self, path: storage.FilePath) -> None:
         """Write the model atomically, as JSON that `load_model` reads back exactly."""
         centres = self.predictor.centres
+        arrays = centres, getattr(self.predictor.kernel, "weights", None)
+        # Each number is held as a Python float, in a list and its checked copy, and as text.
+        require_memory(80 * sum(each.size for each in arrays if each is not None), f"saving {path}")
         document = ModelFile(
             written_by=f"tubefit {__version__}",
             model=self.name,
