@@ -10,7 +10,7 @@ from time import perf_counter
 from matplotlib.figure import Figure
 
 from tubefit import lessons, solve
-from tubefit.lessons.scenes import sinc_problem
+from tubefit.lessons.examples import sinc_problem
 
 
 def command_seconds(*arguments: str) -> float:
@@ -36,6 +36,7 @@ def main() -> None:
             "explain nu-svr --latex": command_seconds("explain", "nu-svr", "--latex"),
             "explain nu-svr --verify": command_seconds("explain", "nu-svr", "--verify"),
             "explain nu-svr --html": command_seconds("explain", "nu-svr", "--html", page),
+            "explain --course": command_seconds("explain", "--course", folder),
             "explain errata": command_seconds("explain", "errata"),
         }
     seconds |= {f"plot_tube, {rows} rows": plot_seconds(rows) for rows in (100, 10_000)}

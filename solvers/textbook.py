@@ -110,39 +110,30 @@ def iterate(problem: Problem, start: Floats) -> Iterator[Move]:
     dual, u = problem.dual, np.array(start, dtype=float)
     Q = problem.gram.matrix() + np.diag(dual.ridge)
     # Repair, epsilon = 0: a squared loss with no tube has no corner at 0, so every row is free.
-    signs = np.sign(dual.bound if _is_smooth(dual) else u) * (abs(u) < dual.bound)
-    face, b, epsilon = Face(dual, Q, signs), 0.0, dual.epsilon
+    signs = np.sign(dual.bound if dual.is_smooth else u) * (abs(u) < dual.bound)
+    face, b, epsilon, solved = Face(dual, Q, signs), 0.0, dual.epsilon, False
     tried: dict[int, set[int]] = {}
-    solved = False
     for steps in count():
         entering: tuple[int, ...] = ()
         violation, why = 0.0, "Solve (22) on the rows that are free."
         # Repair, empty free set: (22) then says nothing, so test (17) with b as it stands. A row
         # that is freed alone may be unable to move, but it settles b, and a second can join it.
         if solved or not face.signs.any():
-            r = dual.target - Q @ u - b
-            violations = dual.violations(u, r + dual.ridge * u, epsilon)
-            allowance = 2 ** (steps // (PATIENCE * len(u)))
-            violations[violations <= allowance * _rounding(face, u, abs(b) + abs(epsilon))] = 0.0
-            # Never making the same choice twice on one face rules out a cycle.
-            chosen = tried.setdefault(hash((face.signs + 3 * np.sign(u)).tobytes()), set())
-            violations[list(chosen - {BUDGET})] = 0.0
-            row = BUDGET if epsilon < 0 and BUDGET not in chosen else int(violations.argmax())
-            chosen.add(row)
+            row, sign, violation = _worst_violation(face, u, b, epsilon, tried, steps)
+            if violation == 0:
+                return
             if row == BUDGET:
                 # Repair, epsilon = 0: (19) spends the whole budget, which takes alpha and alpha*
                 # both positive once the tube closes. In u the budget is an inequality.
-                violation, why = -epsilon, f"Epsilon is {epsilon:.3g}, so let the budget go."
+                why = f"Epsilon is {epsilon:.3g}, so let the budget go."
                 face, epsilon = replace(face, holds_budget=False), 0.0
-            elif not (violation := float(violations[row])) > 0:
-                return
             elif face.signs[row] == 0:
-                entering, why = (row,), f"Row {row} violates (17) by {violation:.3g}, so free it."
-                face = face.with_sign(row, np.sign(u[row] or r[row]))
+                why = f"Row {row} violates (17) by {violation:.3g}, so free it."
+                face, entering = face.with_sign(row, sign), (row,)
 
-        change, offsets, singular = _solve(face, u)
+        change, offsets, singular = solve_face(face, u)
         goal = np.concatenate([u[face.free] + change, offsets])
-        length, stopped_by, leaving, u = _ratio_test(face, u, change)
+        length, stopped_by, leaving, u = ratio_test(face, u, change)
         if dual.has_intercept:
             b = (1 - length) * b + length * float(offsets[0])
             goal[len(change)] += dual.shift
@@ -159,17 +150,25 @@ def iterate(problem: Problem, start: Floats) -> Iterator[Move]:
             face = face.with_sign(leaving[0], 0.0)
 
 
-def _is_smooth(dual: Dual) -> bool:
-    return dual.squared and dual.epsilon == 0
+def _worst_violation(
+    face: Face, u: Floats, b: float, epsilon: float, tried: dict[int, set[int]], steps: int
+) -> tuple[int, float, float]:
+    """The row that most violates (17), its sign once free, and by how much; or else BUDGET."""
+    dual, norms = face.dual, np.sqrt(face.Q.diagonal())
+    r = dual.target - face.Q @ u - b
+    violations = dual.violations(u, r + dual.ridge * u, epsilon)
+    # Each row has its own rounding error, so a wild target loosens no other row's test.
+    error = EPS * (abs(dual.target) + abs(b) + abs(epsilon) + norms * np.linalg.norm(norms * u))
+    violations[violations <= error * 2 ** (steps // (PATIENCE * len(u)))] = 0.0
+    # Never making the same choice twice on one face rules out a cycle.
+    chosen = tried.setdefault(hash((face.signs + 3 * np.sign(u)).tobytes()), set())
+    violations[list(chosen - {BUDGET})] = 0.0
+    row = BUDGET if epsilon < 0 and BUDGET not in chosen else int(violations.argmax())
+    chosen.add(row)
+    return row, np.sign(u[row] or r[row]), -epsilon if row == BUDGET else float(violations[row])
 
 
-def _rounding(face: Face, u: Floats, offsets: float) -> Floats:
-    """The error in each residual. It is each row's own, so a wild target loosens no other's."""
-    norms = np.sqrt(face.Q.diagonal())
-    return np.asarray(EPS * (abs(face.dual.target) + offsets + norms * np.linalg.norm(norms * u)))
-
-
-def _solve(face: Face, u: Floats) -> tuple[Floats, Floats, bool]:
+def solve_face(face: Face, u: Floats) -> tuple[Floats, Floats, bool]:
     """By (22): the change in u_W, the unknowns among b and epsilon, and whether it is singular."""
     matrix, right = face.system(u)
     n = len(face.free)
@@ -185,7 +184,7 @@ def _solve(face: Face, u: Floats) -> tuple[Floats, Floats, bool]:
     return change, solution[n:], bool(singular)
 
 
-def _ratio_test(
+def ratio_test(
     face: Face, u: Floats, change: Floats
 ) -> tuple[float, str | None, tuple[int, ...], Floats]:
     """Repair, ratio test: (22) ignores the inequalities, so go only as far as the first allows.
@@ -194,7 +193,7 @@ def _ratio_test(
     """
     dual, W, s = face.dual, face.free, face.signs[face.free]
     size, growth = s * u[W], s * change
-    floor = -np.inf if _is_smooth(dual) else 0.0
+    floor = -np.inf if dual.is_smooth else 0.0
     limit = np.where(growth > 0, dual.bound[W], floor)
     with np.errstate(all="ignore"):
         reach = np.where(growth == 0, np.inf, (limit - size) / growth)
@@ -211,7 +210,7 @@ def _ratio_test(
     # Rows that arrive together are all put exactly on their limits.
     arrived = reach <= length * (1 + 16 * EPS)
     moved = u.copy()
-    moved[W] = s * np.where(arrived, limit, size + length * growth) + 0.0
+    moved[W] = s * np.where(arrived, limit, size + length * growth) + 0.0  # Never -0.
     return length, stopped_by, leaving, moved
 
 

@@ -1,4 +1,4 @@
-"""Teaching material: checked derivations, errata, plots and a lesson for the browser."""
+"""Teaching material: checked derivations, errata, plots and a course for the browser."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,14 +9,14 @@ from tubefit.lessons.rendering import to_markdown, to_slides, to_text
 if TYPE_CHECKING:
     from tubefit.lessons.cases import row_cases
     from tubefit.lessons.mistakes import errata
-    from tubefit.lessons.page import lesson_page
+    from tubefit.lessons.page import course, lesson_page
     from tubefit.lessons.plots import plot_gap, plot_sparsity, plot_tube, plot_weights
 
 # These load NumPy or more, which printing a derivation does not need.
-_HOMES = {"errata": "mistakes", "lesson_page": "page", "row_cases": "cases"} | dict.fromkeys(
-    ("plot_gap", "plot_sparsity", "plot_tube", "plot_weights"), "plots"
-)
+_HOMES = {"course": "page", "errata": "mistakes", "lesson_page": "page", "row_cases": "cases"}
+_HOMES |= dict.fromkeys(("plot_gap", "plot_sparsity", "plot_tube", "plot_weights"), "plots")
 __all__ = [
+    "course",
     "errata",
     "explanation",
     "lesson_page",

@@ -43,7 +43,7 @@ class Algebra:
             self._definitions[letter + star] = indices, body
 
     def read(self, formula: str, **indices: int) -> Any:
-        """An expression or a statement. Unless they are given, i is row 0 and j is row 1."""
+        """An expression or a statement. Unless given, i is row 0 and j is row 1."""
         reader = _Reader(self, tokens(formula))
         value = reader.statement({"i": 0, "j": 1} | indices)
         reader.expect("")
@@ -56,7 +56,7 @@ class Algebra:
 
     def value(self, name: str, at: Indices) -> Any:
         letter, indices, star = split_name(name)
-        key, rows = letter + star, tuple(at[index] for index in indices)
+        key, rows = letter + star, tuple(int(at.get(index, index)) for index in indices)
         if key not in self._definitions:
             return _symbol(letter, star, rows)
         if (key, rows) not in self._values:
@@ -145,9 +145,9 @@ class _Reader:
         if word in _FUNCTIONS:
             self.expect("(")
             return _FUNCTIONS[word](self._enclosed(",", at), self._enclosed(")", at))
-        if word == "∂L/∂":
+        if word[0] == "∂":
             variable = self._atom(at)
-            slopes = [self._algebra.value("L", at).diff(part) for part in components(variable)]
+            slopes = [self._algebra.value(word[1], at).diff(part) for part in components(variable)]
             return sympy.ImmutableMatrix(slopes) if variable.is_Matrix else slopes[0]
         if word[0] == "Σ":
             return self._series(split_name(word)[1], at)

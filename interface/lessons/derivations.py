@@ -1,38 +1,17 @@
-"""Each model's derivation, written once. `verification` checks these very formulas.
+"""Each model's derivation, written once. `verification` checks these very formulas."""
 
-The six models differ in three ways: a free intercept, a tube of free width, and a squared loss.
-"""
-
+import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from tubefit.lessons.document import Line, Lines
-
-
-class Model(NamedTuple):
-    title: str
-    intercept: bool
-    free_tube: bool = False
-    squared: bool = False
-    weighted: bool = False
-
-    @property
-    def cost(self) -> str:
-        """Row i's cost, as one factor."""
-        return "(C vᵢ)" if self.weighted else "C"
-
-
-MODELS = {
-    "elr": Model("ELR", intercept=False),
-    "nu-elr": Model("nu-ELR", intercept=False, free_tube=True),
-    "epsilon-svr": Model("epsilon-SVR", intercept=True),
-    "nu-svr": Model("nu-SVR", intercept=True, free_tube=True),
-    "epsilon-lssvr": Model("epsilon-LSSVR", intercept=True, squared=True),
-    "epsilon-wlssvr": Model("epsilon-WLSSVR", intercept=True, squared=True, weighted=True),
-}
+from tubefit.lessons import algorithms
+from tubefit.lessons.document import Line, Lines, System, lines, terms
+from tubefit.lessons.models import MODELS, Model
 
 # A recipe for choosing the weights, which follows from nothing; a test ties it to the code.
-WEIGHT_RULE = "vᵢ = min(1, max(0.0001, (3 − |rᵢ|/s)/(3 − 2.5)))"
+WEIGHT_RULE = (
+    Line("eᵢ = (3 − |rᵢ|/σ)/(3 − 2.5)", "a ramp"),
+    Line("vᵢ = min(1, max(0.0001, eᵢ))"),
+)
 
 
 @dataclass(frozen=True)
@@ -52,11 +31,21 @@ class Derivation:
     dual: Lines
     compact_dual: Lines
     slackness: Lines
+    kkt: Lines
     cases: Lines
     expansion: Lines
     errors: Lines
     recovery: Lines
     nu_property: Lines
+    descent: Lines
+    best_length: Lines
+    limits: Lines
+    face: Lines
+    face_slopes: Lines
+    diagonal: Lines
+    system: System
+    pair: Lines
+    lone_row: Lines
 
 
 def derive(name: str) -> Derivation:
@@ -66,7 +55,7 @@ def derive(name: str) -> Derivation:
     model = MODELS[name]
     return Derivation(
         model=model,
-        fit=_lines(
+        fit=lines(
             Line("fᵢ = w·hᵢ + b" if model.intercept else "fᵢ = w·hᵢ", "fitted value"),
             Line("rᵢ = tᵢ − fᵢ", "residual"),
         ),
@@ -74,27 +63,28 @@ def derive(name: str) -> Derivation:
         primal=_primal(model),
         lagrangian=_lagrangian(model),
         stationarity=_stationarity(model),
-        shorthand=_lines(Line("uᵢ = αᵢ* − αᵢ", "coefficient"), Line("Kᵢⱼ = hᵢ·hⱼ", "kernel")),
+        shorthand=lines(Line("uᵢ = αᵢ* − αᵢ", "coefficient"), Line("Kᵢⱼ = hᵢ·hⱼ", "kernel")),
         regrouped=_regrouped(model),
         substituted=_substituted(model),
         dual=_dual(model),
         compact_dual=_compact_dual(model),
         slackness=_slackness(model),
+        kkt=_kkt(model),
         cases=_cases(model),
-        expansion=_lines(Line("w·hᵢ = Σⱼ uⱼ Kᵢⱼ")),
-        errors=_lines(_recovers(model) and Line("gᵢ = tᵢ − w·hᵢ", "known once $u$ is")),
+        expansion=lines(Line("w·hᵢ = Σⱼ uⱼ Kᵢⱼ")),
+        errors=lines(_recovers(model) and Line("gᵢ = tᵢ − w·hᵢ", "known once $u$ is")),
         recovery=_recovery(model),
         nu_property=_nu_property(model),
+        descent=algorithms.descent(model),
+        best_length=algorithms.best_length(),
+        limits=algorithms.limits(model),
+        face=algorithms.face(model),
+        face_slopes=algorithms.face_slopes(model),
+        diagonal=algorithms.diagonal(model),
+        system=algorithms.system(model),
+        pair=algorithms.pair(model),
+        lone_row=algorithms.lone_row(model),
     )
-
-
-def _lines(*lines: Line | bool) -> Lines:
-    return tuple(line for line in lines if isinstance(line, Line))
-
-
-def _terms(*terms: str | bool) -> str:
-    """One formula over several printed lines."""
-    return "\n".join(term for term in terms if isinstance(term, str))
 
 
 def _recovers(model: Model) -> bool:
@@ -108,7 +98,7 @@ def _objective(model: Model) -> str:
 
 
 def _primal(model: Model) -> Lines:
-    return _lines(
+    return lines(
         Line(f"P = {_objective(model)}", label="minimise"),
         Line("fᵢ − tᵢ ≤ ε + ξᵢ", "$αᵢ$", label="subject to"),
         Line("tᵢ − fᵢ ≤ ε + ξᵢ*", "$αᵢ*$"),
@@ -119,8 +109,8 @@ def _primal(model: Model) -> Lines:
 
 
 def _lagrangian(model: Model) -> Lines:
-    formula = _terms(
-        f"L = {_objective(model)}",
+    formula = terms(
+        f"ℒ = {_objective(model)}",
         "− Σᵢ αᵢ (ε + ξᵢ + tᵢ − fᵢ)",
         "− Σᵢ αᵢ* (ε + ξᵢ* − tᵢ + fᵢ)",
         not model.squared and "− Σᵢ (ηᵢ ξᵢ + ηᵢ* ξᵢ*)",
@@ -136,19 +126,19 @@ def _slack_slope(model: Model, star: str) -> str:
 
 
 def _stationarity(model: Model) -> Lines:
-    return _lines(
-        Line("∂L/∂w = w − Σᵢ (αᵢ* − αᵢ) hᵢ = 0"),
-        model.intercept and Line("∂L/∂b = −Σᵢ (αᵢ* − αᵢ) = 0"),
-        model.free_tube and Line("∂L/∂ε = C N ν − Σᵢ (αᵢ + αᵢ*) − δ = 0"),
-        Line(f"∂L/∂ξᵢ = {_slack_slope(model, '')} = 0"),
-        Line(f"∂L/∂ξᵢ* = {_slack_slope(model, '*')} = 0"),
+    return lines(
+        Line("∂ℒ/∂w = w − Σᵢ (αᵢ* − αᵢ) hᵢ = 0"),
+        model.intercept and Line("∂ℒ/∂b = −Σᵢ (αᵢ* − αᵢ) = 0"),
+        model.free_tube and Line("∂ℒ/∂ε = C N ν − Σᵢ (αᵢ + αᵢ*) − δ = 0"),
+        Line(f"∂ℒ/∂ξᵢ = {_slack_slope(model, '')} = 0"),
+        Line(f"∂ℒ/∂ξᵢ* = {_slack_slope(model, '*')} = 0"),
     )
 
 
 def _regrouped(model: Model) -> Lines:
     half_cost = f"½ C {'vᵢ ' * model.weighted}"
-    formula = _terms(
-        "L = ½ ‖w‖² − w·Σᵢ uᵢ hᵢ + Σᵢ tᵢ uᵢ" + " − b Σᵢ uᵢ" * model.intercept,
+    formula = terms(
+        "ℒ = ½ ‖w‖² − w·Σᵢ uᵢ hᵢ + Σᵢ tᵢ uᵢ" + " − b Σᵢ uᵢ" * model.intercept,
         "+ ε (C N ν − Σᵢ (αᵢ + αᵢ*) − δ)" if model.free_tube else "− ε Σᵢ (αᵢ + αᵢ*)",
         *(
             f"+ Σᵢ ξᵢ{star} ({half_cost}ξᵢ{star} − αᵢ{star})"
@@ -161,8 +151,8 @@ def _regrouped(model: Model) -> Lines:
 
 
 def _substituted(model: Model) -> Lines:
-    formula = _terms(
-        "L = −½ Σᵢⱼ uᵢ uⱼ Kᵢⱼ + Σᵢ tᵢ uᵢ",
+    formula = terms(
+        "ℒ = −½ Σᵢⱼ uᵢ uⱼ Kᵢⱼ + Σᵢ tᵢ uᵢ",
         not model.free_tube and "− ε Σᵢ (αᵢ + αᵢ*)",
         model.squared and f"− ½ Σᵢ (αᵢ² + αᵢ*²)/{model.cost}",
     )
@@ -170,7 +160,7 @@ def _substituted(model: Model) -> Lines:
 
 
 def _dual_objective(model: Model, size: str, square: str) -> Line:
-    formula = _terms(
+    formula = terms(
         "D = ½ Σᵢⱼ uᵢ uⱼ Kᵢⱼ − Σᵢ tᵢ uᵢ",
         not model.free_tube and f"+ ε Σᵢ {size}",
         model.squared and f"+ ½ Σᵢ {square}/{model.cost}",
@@ -179,7 +169,7 @@ def _dual_objective(model: Model, size: str, square: str) -> Line:
 
 
 def _program(objective: Line, *constraints: Line | bool) -> Lines:
-    first, *rest = _lines(*constraints)
+    first, *rest = lines(*constraints)
     return objective, first._replace(label="subject to"), *rest
 
 
@@ -189,7 +179,7 @@ def _dual(model: Model) -> Lines:
         Line("αᵢ ≥ 0") if model.squared else Line("0 ≤ αᵢ ≤ C", "from $ηᵢ ≥ 0$"),
         Line("αᵢ* ≥ 0") if model.squared else Line("0 ≤ αᵢ* ≤ C", "from $ηᵢ* ≥ 0$"),
         model.free_tube and Line("Σᵢ (αᵢ + αᵢ*) ≤ C N ν", "from $δ ≥ 0$"),
-        model.intercept and Line("Σᵢ uᵢ = 0", "from $∂L/∂b = 0$"),
+        model.intercept and Line("Σᵢ uᵢ = 0", "from $∂ℒ/∂b = 0$"),
     )
 
 
@@ -203,12 +193,31 @@ def _compact_dual(model: Model) -> Lines:
 
 
 def _slackness(model: Model) -> Lines:
-    return _lines(
+    return lines(
         Line("αᵢ (ε + ξᵢ + rᵢ) = 0"),
         Line("αᵢ* (ε + ξᵢ* − rᵢ) = 0"),
         not model.squared and Line("(C − αᵢ) ξᵢ = 0"),
         not model.squared and Line("(C − αᵢ*) ξᵢ* = 0"),
         model.free_tube and Line("(C N ν − Σᵢ (αᵢ + αᵢ*)) ε = 0"),
+    )
+
+
+def _kkt(model: Model) -> Lines:
+    def both(formula: str) -> str:
+        """For the lower edge and for the upper."""
+        return formula + " ∧ " + re.sub("([αηξ]ᵢ)", r"\1*", formula)
+
+    boxed, width = not model.squared, model.free_tube
+    return lines(
+        Line("−rᵢ ≤ ε + ξᵢ ∧ rᵢ ≤ ε + ξᵢ*", label="feasible"),
+        boxed and Line(both("ξᵢ ≥ 0") + " ∧ ε ≥ 0" * width),
+        Line(both("αᵢ ≥ 0"), label="no negative price"),
+        boxed and Line(both("ηᵢ ≥ 0") + " ∧ δ ≥ 0" * width),
+        Line("w = Σᵢ uᵢ hᵢ" + " ∧ Σᵢ uᵢ = 0" * model.intercept, label="stationary"),
+        Line(both("αᵢ + ηᵢ = C" if boxed else f"αᵢ = {model.cost.strip('()')} ξᵢ")),
+        width and Line("Σᵢ (αᵢ + αᵢ*) + δ = C N ν"),
+        Line("αᵢ (ε + ξᵢ + rᵢ) = 0 ∧ αᵢ* (ε + ξᵢ* − rᵢ) = 0", label="complementary"),
+        boxed and Line(both("ηᵢ ξᵢ = 0") + " ∧ δ ε = 0" * width),
     )
 
 
@@ -238,13 +247,13 @@ def _recovery(model: Model) -> Lines:
             Line("uᵢ = 0 ⇒ gᵢ − ε ≤ b ≤ gᵢ + ε", label="bounds"),
         )
     if not model.intercept:
-        return _lines(
+        return lines(
             model.free_tube and Line("0 < |uᵢ| < C ⇒ ε = |gᵢ|", label="exactly"),
             model.free_tube and Line("|uᵢ| < C ⇒ ε ≥ |gᵢ|", label="bounds"),
             model.free_tube and Line("|uᵢ| > 0 ⇒ ε ≤ |gᵢ|"),
         )
     both_free = "0 < uᵢ < C ∧ −C < uⱼ < 0"
-    return _lines(
+    return lines(
         Line("0 < uᵢ < C ⇒ b + ε = gᵢ", label="exactly"),
         Line("−C < uⱼ < 0 ⇒ b − ε = gⱼ"),
         model.free_tube and Line(f"{both_free} ⇒ b = ½ (gᵢ + gⱼ)"),
@@ -257,9 +266,9 @@ def _recovery(model: Model) -> Lines:
 
 
 def _nu_property(model: Model) -> Lines:
-    lines = (
+    claims = (
         Line("|rᵢ| > ε ⇒ |uᵢ| = C", "a row outside spends $C$"),
         Line("ε > 0 ⇒ αᵢ + αᵢ* = |uᵢ|", "no row is beyond both edges"),
         Line("ε > 0 ⇒ Σᵢ (αᵢ + αᵢ*) = C N ν", "the whole budget is spent"),
     )
-    return lines if model.free_tube else ()
+    return claims if model.free_tube else ()

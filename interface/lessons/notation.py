@@ -7,27 +7,35 @@ with its indices and perhaps a star. Σᵢ sums the product that follows it.
 
 import re
 
-NAME = r"[A-Za-zαβδεηλνξρφ](?:_[A-Z]+|[ᵢⱼ₁₂]*)\*?"
-_TOKEN = re.compile(rf"max|min|∂L/∂|Σ[ᵢⱼ]+|{NAME}|\d+(?:\.\d+)?|\S")
+NAME = r"[A-Za-zℒΔαβγδεηθκλνξρσφ](?:_[A-Z]+|[ᵢⱼ₀₁₂]*)\*?"
+_TOKEN = re.compile(rf"max|min|∂[ℒM]/∂|Σ[ᵢⱼ]+|{NAME}|\d+(?:\.\d+)?|\S")
 
 _LATEX = {
+    "ℒ": r"\mathcal{L}",
+    "Δ": r"\Delta",
     "α": r"\alpha",
     "β": r"\beta",
+    "γ": r"\gamma",
     "δ": r"\delta",
     "ε": r"\varepsilon",
     "η": r"\eta",
+    "θ": r"\theta",
+    "κ": r"\kappa",
     "λ": r"\lambda",
     "ν": r"\nu",
     "ξ": r"\xi",
     "ρ": r"\rho",
+    "σ": r"\sigma",
     "φ": r"\varphi",
     "Σ": r"\sum",
     "max": r"\max",
     "min": r"\min",
-    "∂L/∂": r"\partial L / \partial",
+    "∂ℒ/∂": r"\partial \mathcal{L} / \partial",
+    "∂M/∂": r"\partial M / \partial",
     "½": r"\tfrac{1}{2}",
     "−": "-",
     "·": r"\cdot",
+    "∈": r"\in",
     "≠": r"\ne",
     "≤": r"\le",
     "≥": r"\ge",
@@ -39,8 +47,10 @@ _LATEX = {
     ")": ")}",
 }
 _BARS = {"|": "vert", "‖": "Vert"}
+_SHORT = 20  # A formula of this many characters fits on any line, and reads better whole.
+_BREAKS = set("=≤≥<>+−∧⇒⇔")
 _POWERS = {"²": "^{2}", "ᵀ": r"^{\top}"}
-_INDICES = str.maketrans("ᵢⱼ₁₂", "ij12", "_")
+_INDICES = str.maketrans("ᵢⱼ₀₁₂", "ij012", "_")
 
 
 def tokens(formula: str) -> list[str]:
@@ -50,6 +60,21 @@ def tokens(formula: str) -> list[str]:
 def split_name(name: str) -> tuple[str, str, str]:
     """The letter, indices and star of a name: "αᵢ*" gives "α", "i" and "*"."""
     return name[0], name[1:].rstrip("*").translate(_INDICES), "*" * name.endswith("*")
+
+
+def pieces(formula: str) -> list[str]:
+    """The formula cut wherever a line may break: before each operator that no bracket holds."""
+    if len(formula) <= _SHORT:
+        return [formula]
+    found, depth, open_bars, previous = [""], 0, set[str](), ""
+    for token in tokens(formula):
+        if token in _BREAKS and previous and previous not in _BREAKS and not (depth or open_bars):
+            found.append("")
+        depth += (token == "(") - (token == ")")
+        open_bars ^= {token} & set(_BARS)
+        found[-1] += f"{token} "
+        previous = token
+    return found
 
 
 def to_latex(formula: str) -> str:

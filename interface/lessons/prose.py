@@ -1,26 +1,32 @@
 """The prose around a derivation's formulas: why each step is taken."""
 
-from tubefit.lessons.derivations import WEIGHT_RULE, Derivation, Model, derive
-from tubefit.lessons.document import Document, Line, Section
+from tubefit.lessons import algorithm_prose
+from tubefit.lessons.derivations import WEIGHT_RULE, Derivation, derive
+from tubefit.lessons.document import Document, Section
+from tubefit.lessons.glossary import with_glossary
+from tubefit.lessons.models import Model
 
 
 def explanation(name: str) -> Document:
-    """The derivation of the model with this name, ready to render."""
+    """The derivation of the model with this name and of its two solvers, ready to render."""
     text = derive(name)
     steps = [_primal, _lagrangian, _stationarity, _substitution, _dual, _compact_dual]
-    steps += [_slackness, _cases, _recovery]
+    steps += [_slackness, _kkt, _cases, _recovery]
     steps += [_nu_property] * text.model.free_tube + [_weights] * text.model.weighted
     checked = (
-        "SymPy checks each step below from the primal, on three rows whose data are all symbols."
+        "SymPy checks each step below from the primal, on three rows whose data are all symbols. "
+        "Every symbol and abbreviation is listed at the end."
     )
-    return Document(
+    sections = [step(text) for step in (*steps, *algorithm_prose.STEPS)]
+    document = Document(
         f"The derivation of {text.model.title}",
         (*_introduction(text.model), checked),
         tuple(
             section._replace(title=f"{number}. {section.title}")
-            for number, section in enumerate((step(text) for step in steps), start=1)
+            for number, section in enumerate(sections, start=1)
         ),
     )
+    return with_glossary(document)
 
 
 def _introduction(model: Model) -> tuple[str, ...]:
@@ -36,7 +42,7 @@ def _introduction(model: Model) -> tuple[str, ...]:
     )
     sources = (
         "The formulas of the epsilon-LSSVR paper are reconstructed from its prose; the errata say "
-        "which. Condition (17) is the nu-ELR paper's."
+        "which. The CVXPY code cites its numbers; elsewhere (17) and (22) are the nu-ELR paper's."
         if model.squared
         else "Numbers such as (17) are those of the nu-ELR paper, which writes $β$ for $w$."
     )
@@ -57,7 +63,7 @@ def _primal(text: Derivation) -> Section:
     if model.squared:
         why += "They are squared, so a negative slack would gain nothing and needs no constraint. "
     if model.weighted:
-        why += "The weights $vᵢ > 0$ are held fixed until the last section. "
+        why += "The weights $vᵢ > 0$ are held fixed until they are chosen, below. "
     if model.free_tube:
         why += (
             "Widening the tube costs $C N ν$ per unit. (The paper's (5) and (7) write $C$ for our "
@@ -72,18 +78,19 @@ def _primal(text: Derivation) -> Section:
             text.fit,
             why.strip(),
             text.primal,
-            f"The unknowns are {unknowns}. Beside each constraint stands its multiplier.",
+            f"The objective is $P$, and the unknowns are {unknowns}. Beside each constraint stands "
+            "its multiplier.",
         ),
-        form="primal",
+        source="primal",
     )
 
 
 def _lagrangian(text: Derivation) -> Section:
     why = (
         "Give each constraint a price, its multiplier, which is never negative, and subtract price "
-        "times room to spare. At a feasible point $L ≤ P$, so for any prices the least $L$ is a "
-        "lower bound on the optimum. The problem is convex with linear constraints, so the best "
-        "prices make that bound exact."
+        "times room to spare. That is the Lagrangian $ℒ$. At a feasible point $ℒ ≤ P$, so for any "
+        "prices the least $ℒ$ is a lower bound on the optimum. The problem is convex with linear "
+        "constraints, so the best prices make that bound exact."
     )
     return Section("The Lagrangian", (why, text.lagrangian))
 
@@ -97,7 +104,7 @@ def _stationarity(text: Derivation) -> Section:
     return Section(
         "Stationarity",
         (
-            "$L$ is convex in the unknowns, which are now unconstrained, so it is least where "
+            "$ℒ$ is convex in the unknowns, which are now unconstrained, so it is least where "
             "every derivative is zero.",
             text.stationarity,
             f"The first says that $w$ is a combination of the rows' features. {slacks}",
@@ -114,7 +121,7 @@ def _substitution(text: Derivation) -> Section:
     return Section(
         "Substitution",
         (
-            "Name two quantities that keep appearing, and collect the terms of $L$ by unknown.",
+            "Name two quantities that keep appearing, and collect the terms of $ℒ$ by unknown.",
             text.shorthand,
             text.regrouped,
             f"By stationarity $w = Σᵢ uᵢ hᵢ$, {'$Σᵢ uᵢ = 0$, ' * text.model.intercept}and "
@@ -126,7 +133,7 @@ def _substitution(text: Derivation) -> Section:
 
 def _dual(text: Derivation) -> Section:
     why = (
-        "The best lower bound maximises $L$, so it minimises $D = −L$. For any feasible pair "
+        "The best lower bound maximises $ℒ$, so it minimises $D = −ℒ$. For any feasible pair "
         "$P + D ≥ 0$: this is the duality gap, which is zero exactly at the optimum. "
     )
     why += (
@@ -135,7 +142,7 @@ def _dual(text: Derivation) -> Section:
         else "The multipliers that have dropped out must still not be negative, which bounds the "
         "others."
     )
-    return Section("The dual", (why, text.dual), form="" if text.model.squared else "dual")
+    return Section("The dual", (why, text.dual), source="" if text.model.squared else "dual")
 
 
 def _compact_dual(text: Derivation) -> Section:
@@ -155,18 +162,29 @@ def _compact_dual(text: Derivation) -> Section:
         if text.model.free_tube
         else "The corner of $ε |uᵢ|$, like a lasso's, sets many coefficients to exactly zero."
     )
-    form = "dual" if text.model.squared else ""  # Their paper states the dual in u.
-    return Section("One coefficient a row", (why, text.compact_dual, after), form)
+    source = "dual" if text.model.squared else ""  # Their paper states the dual in u.
+    return Section("One coefficient a row", (why, text.compact_dual, after), source)
 
 
 def _slackness(text: Derivation) -> Section:
     why = (
-        "At the optimum $L = P$, so each term that was subtracted is zero: a constraint with room "
+        "At the optimum $ℒ = P$, so each term that was subtracted is zero: a constraint with room "
         "to spare has no price."
     )
     if not text.model.squared:
         why += " Stationarity has replaced the multipliers that the dual dropped."
     return Section("Complementary slackness", (why, text.slackness))
+
+
+def _kkt(text: Derivation) -> Section:
+    why = (
+        "Together, the conditions so far are the Karush-Kuhn-Tucker (KKT) conditions. The problem "
+        "is convex with linear constraints, so a point is optimal exactly when some multipliers "
+        "make all of them hold, for every row."
+        ' Read $∧$ as "and".'
+    )
+    after = "They are what a solver must reach. The next section restates them one row at a time."
+    return Section("The KKT conditions", (why, text.kkt, after))
 
 
 def _cases(text: Derivation) -> Section:
@@ -177,8 +195,9 @@ def _cases(text: Derivation) -> Section:
             "counterpart of (17), and here the cases do run both ways."
         )
         after = (
-            "Rows inside the tube drop out of the model. A row outside pulls in proportion to its "
-            "distance, without limit, which is why outliers matter so much to a squared loss."
+            "Rows inside the tube drop out of the model. The rest are the support vectors. Each "
+            "pulls in proportion to its distance, without limit, which is why outliers matter so "
+            "much to a squared loss."
         )
     else:
         why = (
@@ -239,10 +258,10 @@ def _weights(text: Derivation) -> Section:
     return Section(
         "Choosing the weights",
         (
-            "Fit once with every $vᵢ = 1$. Estimate the noise $s$ as the interquartile range of "
+            "Fit once with every $vᵢ = 1$. Estimate the noise $σ$ as the interquartile range of "
             "that fit's residuals over 1.349, which outliers barely move. Then fit again with",
-            (Line(WEIGHT_RULE),),
-            "A row keeps its full weight up to $2.5 s$ and has almost none beyond $3 s$; the floor "
+            WEIGHT_RULE,
+            "A row keeps its full weight up to $2.5 σ$ and has almost none beyond $3 σ$; the floor "
             "keeps $1/vᵢ$ finite. This rule is a recipe: each fit is optimal for its weights, but "
             "the weights are not the optimum of anything.",
         ),

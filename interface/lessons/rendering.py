@@ -2,9 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
-from tubefit.lessons.document import Document, Facts, Line, Lines
+from tubefit.lessons.document import Document, Facts, Line, Lines, System
 from tubefit.lessons.notation import to_latex
 
 _LATEX_SPECIALS = str.maketrans({character: "\\" + character for character in "%&#_"})
@@ -30,6 +30,7 @@ def _blocks(
     prose: Callable[[str], str],
     formulas: Callable[[Lines], str],
     facts: Callable[[Facts], str],
+    system: Callable[[System], str],
 ) -> Iterator[str]:
     yield from map(prose, document.introduction)
     for section in document.sections:
@@ -37,6 +38,8 @@ def _blocks(
         for part in section.parts:
             if isinstance(part, str):
                 yield prose(part)
+            elif isinstance(part, System):
+                yield system(part)
             else:
                 yield facts(part) if isinstance(part, dict) else formulas(part)
 
@@ -70,13 +73,28 @@ def to_text(document: Document, width: int = 80) -> str:
         )
 
     def facts(items: Facts) -> str:
-        left = max(map(len, items))
-        return "\n".join(prose(text, f"  {name:{left}}  ") for name, text in items.items())
+        names = {name: inline(name, str) for name in items}
+        left = max(map(len, names.values()))
+        return "\n".join(prose(text, f"  {names[name]:{left}}  ") for name, text in items.items())
+
+    def system(equations: System) -> str:
+        def bracketed(*columns: Sequence[str]) -> list[str]:
+            padded = (
+                [entry.ljust(max(map(len, column))) for entry in column] for column in columns
+            )
+            return [f"[ {'  '.join(row)} ]" for row in zip(*padded, strict=True)]
+
+        matrix = bracketed(*zip(*equations.matrix, strict=True))
+        rows = zip(matrix, bracketed(equations.unknowns), bracketed(equations.right), strict=True)
+        return "\n".join(
+            f"    {left} {unknown} {'=' if place == len(matrix) // 2 else ' '} {right}"
+            for place, (left, unknown, right) in enumerate(rows)
+        )
 
     def heading(title: str, rule: str = "─") -> str:
         return f"\n{title}\n{rule * min(len(title), width)}"
 
-    blocks = _blocks(document, heading, prose, formulas, facts)
+    blocks = _blocks(document, heading, prose, formulas, facts, system)
     return "\n\n".join([heading(document.title, "═").lstrip(), *blocks]) + "\n"
 
 
@@ -93,18 +111,31 @@ def _aligned(lines: Lines) -> str:
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
+def _matrices(system: System) -> str:
+    def bracketed(rows: list[list[str]]) -> str:
+        entries = " \\\\\n".join(" & ".join(map(to_latex, row)) for row in rows)
+        return f"\\begin{{bmatrix}}\n{entries}\n\\end{{bmatrix}}"
+
+    unknowns, right = ([[entry] for entry in side] for side in (system.unknowns, system.right))
+    return f"{bracketed(system.matrix)}\n{bracketed(unknowns)} =\n{bracketed(right)}"
+
+
 def to_markdown(document: Document) -> str:
     """Markdown in the two forms that GitHub hands to MathJax untouched: $`...`$ and ```math."""
 
     def prose(text: str) -> str:
         return inline(text, lambda formula: f"$`{to_latex(formula)}`$")
 
+    def heading(name: str) -> str:
+        return f"{prose(name)}:" if "$" in name else f"**{name}:**"
+
     blocks = _blocks(
         document,
         lambda title: f"## {title}",
         prose,
         lambda lines: f"```math\n{_aligned(lines)}\n```",
-        lambda items: "\n".join(f"- **{name}:** {prose(text)}" for name, text in items.items()),
+        lambda items: "\n".join(f"- {heading(name)} {prose(text)}" for name, text in items.items()),
+        lambda system: f"```math\n{_matrices(system)}\n```",
     )
     return "\n\n".join([f"# {document.title}", *blocks]) + "\n"
 
@@ -122,7 +153,7 @@ def to_slides(document: Document) -> str:
         return rf"\begin{{frame}}{{{words(title)}}}"
 
     def facts(items: Facts) -> str:
-        entries = "".join(f"\\item[{name}] {prose(text)}\n" for name, text in items.items())
+        entries = "".join(f"\\item[{prose(key)}] {prose(text)}\n" for key, text in items.items())
         return f"\\begin{{description}}[Paper gives]\n{entries}\\end{{description}}"
 
     blocks = _blocks(
@@ -131,6 +162,7 @@ def to_slides(document: Document) -> str:
         lambda text: prose(text) + r"\par\smallskip",
         lambda lines: f"\\[\n{_aligned(lines)}\n\\]".replace(r"\sum", r"\sum\nolimits"),
         facts,
+        lambda system: f"\\[\n{_matrices(system)}\n\\]",
     )
     opening = [
         r"\documentclass[aspectratio=169,9pt]{beamer}",

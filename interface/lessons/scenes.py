@@ -1,116 +1,82 @@
-"""What the browser lesson shows, all of it computed by the real solvers."""
+"""What the lessons' sliders show, all of it computed by the real solvers."""
 
 from typing import Any
 
 import numpy as np
 
 from tubefit import problems
-from tubefit.lessons.cases import cases_of, marks, shares
-from tubefit.problems import Certificate, Predictor, Problem
+from tubefit.lessons.cases import cases_of, shares
+from tubefit.lessons.document import Section
+from tubefit.lessons.examples import curve, describe, sinc_problem
+from tubefit.problems import Problem, Solution
 from tubefit.problems.arrays import Floats
-from tubefit.solvers import solve, solve_path
+from tubefit.solvers import solve_path
 from tubefit.solvers.reweighting import reweight
 
 Scene = dict[str, Any]
 
-_GRID = np.linspace(-10, 10, 101)
 _OUTLIERS = {7: 1.0, 19: -1.0, 31: 1.0}
 """Rows, and which way each is pushed."""
 
 
-def sinc_problem(model: str, rows: int = 40, noise: float = 0.1, **settings: Any) -> Problem:
-    """A small seeded problem with one input."""
-    kind = problems.MODELS[model]
-    x = np.linspace(_GRID[0], _GRID[-1], rows)
-    y = np.sinc(x / np.pi) + noise * np.random.default_rng(3).standard_normal(rows)
-    kernel: problems.Kernel = problems.Gaussian(gamma=0.1)
-    if not kind.has_intercept:
-        kernel = problems.RandomFeatures(n_hidden=50, activation="sin", seed=0)
-    return kind(x[:, None], y, kernel=kernel, **settings)
+def rounded(values: Floats, decimals: int = 4) -> Any:
+    return np.round(values, decimals).tolist()
 
 
-def scenes(model: str) -> Scene:
+def _fit(fit: Solution) -> Scene:
+    return {
+        "curve": rounded(curve(fit.problem, fit.coef, fit.intercept)),
+        "epsilon": fit.epsilon,
+        "cases": cases_of(fit.problem, fit.coef).tolist(),
+    }
+
+
+def points(problem: Problem) -> Scene:
+    return {"x": rounded(problem.X[:, 0]), "y": rounded(problem.y, 7)}
+
+
+def sweep(model: str) -> tuple[Section, Scene]:
+    """The fit at each value of nu, or of epsilon."""
     problem = sinc_problem(model, C=10.0 if problems.MODELS[model].squared_loss else 1.0)
-    return {
-        "grid": _rounded(_GRID),
-        "marks": [mark._asdict() for mark in marks(problem)],
-        "sweep": _sweep(problem),
-        "steps": _steps(model),
-        "outliers": _outliers() if isinstance(problem, problems.EpsilonWLSSVR) else None,
-    }
-
-
-def _rounded(values: Floats) -> Any:
-    return np.round(values, 4).tolist()
-
-
-def _points(problem: Problem) -> Scene:
-    return {"x": _rounded(problem.X[:, 0]), "y": _rounded(problem.y)}
-
-
-def _fit(problem: Problem, coef: Floats, certificate: Certificate) -> Scene:
-    predictor = Predictor.of(problem.gram, coef, certificate.intercept)
-    return {
-        "curve": _rounded(predictor.predict(_GRID[:, None])),
-        "epsilon": certificate.epsilon,
-        "cases": cases_of(problem, coef).tolist(),
-    }
-
-
-def _sweep(problem: Problem) -> Scene:
     name = "epsilon" if problem.nu is None else "nu"
     values = np.arange(0, 41) / 100 if problem.nu is None else np.arange(1, 51) / 50
     frames = []
     for value, fit in zip(values, solve_path(problem, [{name: v} for v in values]), strict=True):
         support, outside = (round(share * problem.n_samples) for share in shares(fit))
-        counts = {"value": float(value), "support": support, "outside": outside}
-        frames.append(_fit(problem, fit.coef, fit.certificate) | counts)
-    return _points(problem) | {"nu": name == "nu", "frames": frames}
+        frames.append(_fit(fit) | {"value": float(value), "support": support, "outside": outside})
+    invitation = (
+        "Widen the tube and rows fall inside it, where their coefficients are exactly zero. The "
+        "model gets sparser, and flatter."
+        if problem.nu is None
+        else "Raise $ν$ and the tube narrows to let more rows out. $N ν$ stays between the number "
+        "of rows outside and the number of support vectors, until the tube closes."
+    )
+    parts = invitation, describe(problem, tube=False)
+    section = Section("The tube and its support vectors", parts, scene="sweep")
+    return section, points(problem) | {"nu": name == "nu", "frames": frames}
 
 
-def _steps(model: str) -> Scene:
-    problem = sinc_problem(model, rows=9, noise=0.25)
-    # Settings at which the optimum has rows in all three cases.
-    problem = problem.replace(**{"epsilon": 0.15} if problem.nu is None else {"nu": 0.45})
-    if not problem.squared_loss:
-        problem = problem.replace(C=0.5 if problem.has_intercept else 0.03)
-    if isinstance(problem, problems.EpsilonWLSSVR):
-        problem = problem.replace(weights=1 / (1 + np.arange(problem.n_samples) % 2))
-    traces = {
-        method: [
-            _fit(problem, step.coef, step.certificate)
-            | {
-                "method": step.method,
-                "coef": step.coef.tolist(),
-                "entering": step.entering,
-                "leaving": step.leaving,
-                "reason": step.reason,
-                "upper": step.certificate.upper,
-                "lower": step.certificate.lower,
-                "gap": step.certificate.gap,
-            }
-            for step in solve(problem, method, tol=1e-6, trace=True).trace
-        ]
-        for method in ("textbook", "smo")
-    }
-    return _points(problem) | {"bound": None if problem.squared_loss else problem.C, **traces}
-
-
-def _outliers() -> Scene:
+def outliers() -> tuple[Section, Scene]:
+    """The unweighted and the weighted fit, as three rows are pushed away."""
     clean = sinc_problem("epsilon-lssvr", C=10.0, epsilon=0.05)
     frames = []
     for distance in np.arange(31) / 20:
         y = clean.y.copy()
         y[list(_OUTLIERS)] += distance * np.array(list(_OUTLIERS.values()))
         fits = reweight(clean.replace(y=y))
-        plain, weighted = (_fit(p, s.coef, s.certificate) for p, s in fits.rounds)
+        plain, weighted = (_fit(solution) for _, solution in fits.rounds)
         frames.append(
             weighted
             | {
                 "distance": float(distance),
-                "y": _rounded(y),
+                "y": rounded(y),
                 "plain": plain["curve"],
-                "weights": _rounded(fits.weights),
+                "weights": rounded(fits.weights),
             }
         )
-    return _points(clean) | {"rows": list(_OUTLIERS), "frames": frames}
+    invitation = (
+        "Push the three ringed rows away. The unweighted fit (dashed) follows them. Once their "
+        "residuals stand out, their weights drop and the weighted fit (solid) returns to the rest."
+    )
+    section = Section("Outliers lose their weight", (invitation, describe(clean)), scene="outliers")
+    return section, points(clean) | {"rows": list(_OUTLIERS), "frames": frames}

@@ -12,6 +12,7 @@ from typing import Any
 import sympy
 from sympy.core.relational import Relational
 
+from tubefit.lessons import algorithm_checks
 from tubefit.lessons.algebra import ROWS, Algebra, components
 from tubefit.lessons.derivations import Derivation
 from tubefit.lessons.document import Lines
@@ -42,10 +43,11 @@ def _slack(constraint: Any) -> Any:
 def _normal_forms(constraints: Iterable[Any]) -> set[Any]:
     """Constraints in a form that compares equal if they differ only in how they are arranged."""
     return {
-        frozenset((_slack(link), -_slack(link))) if isinstance(link, sympy.Eq) else _slack(link)
+        frozenset((slack, -slack)) if isinstance(link, sympy.Eq) else slack
         for constraint in constraints
         for link in sympy.And.make_args(constraint)
         if link is not sympy.true
+        for slack in components(_slack(link))
     }
 
 
@@ -80,7 +82,7 @@ class Checker:
 
     @cached_property
     def _slopes(self) -> list[Any]:
-        return [self.read("L").diff(variable) for variable in self._symbols(*self.text.variables)]
+        return [self.read("ℒ").diff(variable) for variable in self._symbols(*self.text.variables)]
 
     @cached_property
     def _eliminated(self) -> dict[Any, Any]:
@@ -106,23 +108,23 @@ class Checker:
 
     def lagrangian(self) -> bool:
         penalty = sum(multiplier * slack for multiplier, slack in self.slacks.items())
-        return _is_zero(self.read("L") - (self.read("P") - penalty))
+        return _is_zero(self.read("ℒ") - (self.read("P") - penalty))
 
     def stationarity(self) -> bool:
         chains = [line.formula.split(" = ") for line in self.text.stationarity]
         return [chain[0] for chain in chains] == [
-            f"∂L/∂{variable}" for variable in self.text.variables
+            f"∂ℒ/∂{variable}" for variable in self.text.variables
         ] and all(
             _is_zero(self.read(slope) - self.read(worked)) and zero == "0"
             for slope, worked, zero in chains
         )
 
     def regrouped(self) -> bool:
-        return _is_zero(self.read("L") - self._right_side(self.text.regrouped))
+        return _is_zero(self.read("ℒ") - self._right_side(self.text.regrouped))
 
     def substituted(self) -> bool:
         return self._vanishes_when_stationary(
-            self.read("L") - self._right_side(self.text.substituted)
+            self.read("ℒ") - self._right_side(self.text.substituted)
         )
 
     def dual(self) -> bool:
@@ -130,7 +132,7 @@ class Checker:
         derived += map(_equation, self._left_over)
         return _normal_forms(derived) == _normal_forms(
             self._rows_of(self.text.dual[1:])
-        ) and self._vanishes_when_stationary(self.read("L") + self._right_side(self.text.dual))
+        ) and self._vanishes_when_stationary(self.read("ℒ") + self._right_side(self.text.dual))
 
     def compact_dual(self) -> bool:
         """Overlap between a row's multipliers never helps, and without it the two duals agree."""
@@ -163,6 +165,12 @@ class Checker:
             for multiplier, slack in self.slacks.items()
         )
         return _normal_forms(derived) == _normal_forms(self._rows_of(self.text.slackness))
+
+    def kkt(self) -> bool:
+        derived = [*map(_equation, self._slopes)]
+        for multiplier, slack in self.slacks.items():
+            derived += [slack >= 0, multiplier >= 0, _equation(multiplier * slack)]
+        return _normal_forms(derived) == _normal_forms(self._rows_of(self.text.kkt))
 
     def expansion(self) -> bool:
         return all(
@@ -209,7 +217,7 @@ class Checker:
         """The KKT conditions, less stationarity in w and b, which no implication needs."""
         names = [name for name in self.text.variables if name not in ("w", "b")]
         conditions = [self.read("ε ≥ 0")]
-        conditions += [_equation(slope) for name in names for slope in self.each_row(f"∂L/∂{name}")]
+        conditions += [_equation(slope) for name in names for slope in self.each_row(f"∂ℒ/∂{name}")]
         for multiplier, slack in self.slacks.items():
             conditions += [multiplier >= 0, slack >= 0, (multiplier <= 0) | (slack <= 0)]
         return [self._linear(condition) for condition in conditions]
@@ -229,6 +237,10 @@ class Checker:
         return True
 
 
+def _on_text(check: Callable[[Derivation], bool]) -> Callable[[Checker], bool]:
+    return lambda checker: check(checker.text)
+
+
 STEPS: dict[str, Callable[[Checker], bool]] = {
     "lagrangian": Checker.lagrangian,
     "stationarity": Checker.stationarity,
@@ -237,8 +249,10 @@ STEPS: dict[str, Callable[[Checker], bool]] = {
     "dual": Checker.dual,
     "compact_dual": Checker.compact_dual,
     "slackness": Checker.slackness,
+    "kkt": Checker.kkt,
     "cases": lambda checker: checker.implies(checker.text.cases),
     "expansion": Checker.expansion,
     "recovery": lambda checker: checker.implies(checker.text.recovery),
     "nu_property": lambda checker: checker.implies(checker.text.nu_property),
+    **{check.__name__: _on_text(check) for check in algorithm_checks.CHECKS},
 }

@@ -1,6 +1,7 @@
 """SymPy accepts each derivation, rejects it with a planted error, and it matches the code."""
 
 import re
+from copy import deepcopy
 from dataclasses import replace
 
 import cvxpy as cp
@@ -10,14 +11,15 @@ import sympy
 from samples import make, wavy
 
 from tubefit import formulations, problems, solve
-from tubefit.lessons import derivations
+from tubefit.lessons import models
 from tubefit.lessons.algebra import FEATURES, ROWS, Algebra
 from tubefit.lessons.derivations import WEIGHT_RULE, derive
+from tubefit.lessons.document import System
 from tubefit.lessons.prose import explanation
 from tubefit.lessons.verification import STEPS, Checker, verify
 from tubefit.solvers.reweighting import weighted_problem
 
-MODELS = list(problems.MODELS)
+MODELS = list(models.MODELS)
 OPPOSITES = {"+": "−", "−": "+", "≤": "≥", "≥": "≤"}
 CVXPY_NAMES = {"w": "w", "b": "b", "epsilon": "ε", "xi": "ξᵢ", "xi_star": "ξᵢ*"}
 CVXPY_NAMES |= {"alpha": "αᵢ", "alpha_star": "αᵢ*", "eta": "ηᵢ", "eta_star": "ηᵢ*", "delta": "δ"}
@@ -39,15 +41,15 @@ def wrong_signs(text, step):
             yield formula, with_line(text, step, index, formula)
 
 
-def test_every_model_has_a_derivation():
-    assert list(derivations.MODELS) == MODELS
+def test_every_tube_model_has_a_derivation():
+    assert set(MODELS) == set(problems.MODELS) - {"ridge"}
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_sympy_accepts_every_step(model):
     verdicts = dict(verify(derive(model)))
     assert [step for step, holds in verdicts.items() if not holds] == []
-    assert set(STEPS) - set(verdicts) <= {"recovery", "nu_property"}
+    assert set(STEPS) - set(verdicts) <= {"recovery", "nu_property", "lone_row"}
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -55,20 +57,43 @@ def test_the_displayed_formulas_are_the_checked_ones(model):
     parts = [part for section in explanation(model).sections for part in section.parts]
     shown = {line.formula for part in parts if isinstance(part, tuple) for line in part}
     text = derive(model)
-    given = ("fit", "primal", "shorthand", "errors")
-    checked = {line.formula for step in (*given, *STEPS) for line in getattr(text, step)}
-    assert shown - {WEIGHT_RULE} == checked
+    given = ("fit", "primal", "shorthand", "errors", "diagonal")
+    steps = {*given, *STEPS} - {"system"}
+    checked = {line.formula for step in steps for line in getattr(text, step)}
+    assert shown - {line.formula for line in WEIGHT_RULE} == checked
+    assert [part for part in parts if isinstance(part, System)] == [text.system]
 
 
 @pytest.mark.parametrize(
     ("model", "step"),
     [("nu-elr", step) for step in ("lagrangian", "stationarity", "regrouped", "slackness")]
-    + [("epsilon-wlssvr", step) for step in ("substituted", "dual", "compact_dual", "recovery")],
+    + [("epsilon-wlssvr", step) for step in ("substituted", "dual", "compact_dual", "recovery")]
+    + [("nu-svr", step) for step in ("kkt", "best_length", "limits", "face", "face_slopes")]
+    + [("epsilon-lssvr", "descent"), ("epsilon-lssvr", "pair"), ("elr", "pair")],
 )
 def test_sympy_rejects_every_wrong_sign(model, step):
     planted = dict(wrong_signs(derive(model), step))
     assert planted
     assert [formula for formula, text in planted.items() if STEPS[step](Checker(text))] == []
+
+
+@pytest.mark.parametrize("model", ["nu-svr", "epsilon-wlssvr"])
+def test_sympy_rejects_every_wrong_entry_of_the_linear_system(model):
+    text = derive(model)
+    for i, row in enumerate(text.system.matrix):
+        for j in range(len(row) + 1):
+            wrong = deepcopy(text.system)
+            entries, place = (wrong.matrix[i], j) if j < len(row) else (wrong.right, i)
+            entries[place] = "1" if entries[place] == "0" else f"−({entries[place]})"
+            assert not STEPS["system"](Checker(replace(text, system=wrong)))
+
+
+@pytest.mark.parametrize(
+    ("step", "index", "formula"),
+    [("kkt", 1, "ξᵢ ≥ 0 ∧ ξᵢ* ≥ 0"), ("lone_row", 1, "κ = 2 Kᵢᵢ"), ("descent", 0, "ρᵢ = dᵢ tᵢ")],
+)
+def test_sympy_rejects_a_missing_condition_or_a_wrong_term(step, index, formula):
+    assert not STEPS[step](Checker(with_line(derive("nu-elr"), step, index, formula)))
 
 
 @pytest.mark.parametrize(
@@ -187,8 +212,8 @@ def test_the_weight_rule_is_the_one_that_is_run():
     y[:12] += np.linspace(0.5, 1.5, 12)
     first = solve(problems.EpsilonLSSVR(X, y))
     low, high = np.quantile(first.residuals, [0.25, 0.75], method="hazen")
-    read = Algebra().read
-    rule = read(WEIGHT_RULE).rhs.subs(read("s"), (high - low) / 1.349)
+    read = Algebra(line.formula for line in WEIGHT_RULE).read
+    rule = read("vᵢ").subs(read("σ"), (high - low) / 1.349)
     weights = np.array([float(rule.subs(read("rᵢ"), r)) for r in first.residuals])
     np.testing.assert_allclose(weights, weighted_problem(first).weights, rtol=1e-9)
     assert len(set(weights)) > 2

@@ -5,18 +5,23 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from html import unescape
 from pathlib import Path
 
 import pytest
 
-from tubefit import lessons, problems
+from tubefit import lessons
 from tubefit.lessons import derivations
 from tubefit.lessons.document import Line
+from tubefit.lessons.examples import replay_problem
+from tubefit.lessons.glossary import letters, passages
+from tubefit.lessons.listings import listings, names_in
 from tubefit.lessons.mistakes import EPSILON_LSSVR, NU_ELR
+from tubefit.lessons.models import MODELS
 from tubefit.lessons.notation import to_latex
 
 ROOT = Path(__file__).parents[2]
-PAGES = {model: f"docs/derivations/{model}.md" for model in problems.MODELS}
+PAGES = {model: f"docs/derivations/{model}.md" for model in MODELS}
 PAGES["errata"] = "docs/errata.md"
 
 # Worked out on paper: the numbers in what the paper gives, and in what is right.
@@ -106,11 +111,11 @@ def test_the_slides_compile_and_fit(cli, tmp_path, topic):
 
 def test_verify_gives_each_verdict_and_fails_on_a_wrong_step(cli, monkeypatch):
     result = cli("explain", "elr", "--verify")
-    assert (result.status, result.out.count("holds")) == (0, 9)
+    assert (result.status, result.out.count("holds")) == (0, 18)
     wrong = replace(derivations.derive("elr"), expansion=(Line("w·hᵢ = −Σⱼ uⱼ Kᵢⱼ"),))
     monkeypatch.setattr(derivations, "derive", lambda name: wrong)
     result = cli("explain", "elr", "--verify")
-    assert (result.status, result.out.split()[-2:]) == (1, ["expansion", "FAILS"])
+    assert (result.status, re.findall(r"(\w+) +FAILS", result.out)) == (1, ["expansion"])
 
 
 @pytest.mark.parametrize(
@@ -120,12 +125,54 @@ def test_verify_gives_each_verdict_and_fails_on_a_wrong_step(cli, monkeypatch):
         (["elr", "--latex", "--markdown"], "only one of"),
         (["errata", "--verify"], "for a model"),
         (["elr", "--html", "no/such/lesson.html"], "no folder"),
+        (["elr", "--html", "lesson.pdf"], "not .pdf"),
+        ([], "either a MODEL"),
+        (["elr", "--course", "course"], "either a MODEL"),
+        (["--course", "no/such/course"], "no folder"),
+        (["--course", __file__], "is a file"),
     ],
 )
 def test_bad_input_names_its_cause(cli, arguments, cause):
     result = cli("explain", *arguments)
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
+
+
+def test_the_course_replaces_its_own_pages_and_no_others(cli, course, monkeypatch, tmp_path):
+    pages = {path.name: path.read_text("utf-8") for path in course.iterdir()}
+    monkeypatch.setattr("tubefit.lessons.page.course", lambda: pages)
+    folder = tmp_path / "course"
+    assert [cli("explain", "--course", folder).status for _ in range(2)] == [0, 0]
+    assert {path.name: path.read_text("utf-8") for path in folder.iterdir()} == pages
+
+    (tmp_path / "errata.html").write_text("mine")
+    result = cli("explain", "--course", tmp_path)
+    assert (result.status, "would overwrite" in result.err) == (2, True)
+    assert {path.name for path in tmp_path.iterdir()} == {"course", "errata.html"}
+    assert (tmp_path / "errata.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_symbol_and_abbreviation_is_introduced(model):
+    document = lessons.explanation(model)
+    listed = " ".join(name for section in document.sections[-4:] for name in section.parts[0])
+    text = " ".join(passages(document))
+    assert letters(text) == letters(listed)
+    assert {"KKT", "SMO"} <= set(re.findall(r"\b[A-Z]{3,}\b", text)) <= set(listed.split())
+    for listing in listings(model).values():
+        cryptic = {name for name in names_in(listing.code) if len(name) <= 2 or name.isupper()}
+        assert cryptic - letters(listed) - set(listing.names) - {"_"} == set()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_no_sentence_speaks_of_what_its_model_lacks(course, model):
+    html = (course / f"{model}.html").read_text("utf-8")
+    html = re.sub(r"<(style|script|figure).*?</\1>|<header.*?</header>", "", html, flags=re.S)
+    text, facts = re.sub("<.*?>", "", html), MODELS[model]
+    assert bool(re.search(r"\bbox\b|its bound|their bound", text)) == (not facts.squared)
+    assert ("budget" in text) == facts.free_tube
+    assert ("weight" in text) == facts.weighted
+    assert f"C={replay_problem(model).C:g}" in unescape(text)
 
 
 def test_a_missing_extra_names_its_install_command(cli, monkeypatch, tmp_path):

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from samples import make, wavy
 
 from tubefit import lessons, problems, reference, solve, solve_path
-from tubefit.lessons.scenes import sinc_problem
+from tubefit.lessons.examples import sinc_problem
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def ax():
 
 @pytest.mark.parametrize("model", problems.MODELS)
 def test_each_row_lies_where_its_mark_says(ax, model):
-    solution = solve(sinc_problem(model))
+    solution = solve(sinc_problem(model, **{} if model.startswith("nu") else {"epsilon": 0.1}))
     assert lessons.plot_tube(solution, ax) is ax
     points = [np.asarray(marks.get_offsets()) for marks in ax.collections[1:]]
     assert sum(map(len, points)) == 40

@@ -1,5 +1,6 @@
-"""The notebook runs, and its last cell tells a right SMO from a wrong one."""
+"""The notebook runs, and its two exercises tell right answers from wrong ones."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -26,12 +27,39 @@ def my_smo(K, t, C, epsilon):
 """
 WRONG = [RIGHT.replace("/ C", "/ (2 * C)"), RIGHT.replace("return u, (", "return u, -(")]
 
+# The three changes that turn the dual that the student is given into the right one.
+MENDS = {
+    "objective": ("- t @ u", "+ cp.sum(u) ** 2 / 2 - t @ u"),
+    "balance": ('("balance", cp.sum(u) == 0, "b"),', ""),
+    "alpha_star_cap": ("alpha_star <= c", "alpha_star <= 2 * c"),
+}
 
-def test_the_notebook_runs_and_grades_the_exercise(tmp_path):
+
+def printed(cell):
+    return "".join(output.get("text", "") for output in cell.outputs).splitlines()
+
+
+def mended(source, but=None):
+    for part, change in MENDS.items():
+        source = source if part == but else source.replace(*change)
+    return source
+
+
+def test_the_notebook_runs_and_grades_the_exercises(tmp_path):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     nbformat.validate(notebook)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     grading = notebook.cells[-1].source
+    ((given, marking),) = (
+        (cell.source, after.source)
+        for cell, after in pairwise(notebook.cells)
+        if cell.source.startswith("def my_dual")
+    )
+    duals = [
+        new_code_cell(f"{source}\n{marking}\nprint(*report.faults)")
+        for source in (given, mended(given), *(mended(given, but=part) for part in MENDS))
+    ]
+    notebook.cells[-1:-1] = duals
     notebook.cells += [new_code_cell(f"{answer}\n{grading}") for answer in (RIGHT, *WRONG)]
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
 
@@ -41,5 +69,6 @@ def test_the_notebook_runs_and_grades_the_exercise(tmp_path):
     assert sum("image/png" in data for data in shown) == 4
     tables = "".join(data.get("text/html", "") for data in shown)
     assert all(f">{text}<" in tables for text in ("NuSVR", "Solution", "optimal", "not optimal"))
-    printed = ["".join(out.get("text", "") for out in cell.outputs) for cell in notebook.cells[-4:]]
-    assert [text.splitlines()[-1].startswith("Passed") for text in printed] == [0, 1, 0, 0]
+    assert [printed(cell)[-1] == "Passed." for cell in notebook.cells[-4:]] == [0, 1, 0, 0]
+    assert [printed(cell)[-2] == "Passed." for cell in duals] == [0, 1, 0, 0, 0]
+    assert [printed(cell)[-1] for cell in duals[2:]] == list(MENDS)

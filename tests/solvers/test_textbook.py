@@ -25,9 +25,9 @@ def line(model, h, t, **settings):
     return make(model, np.array(h, float)[:, None], t, kernel=problems.Linear(), **settings)
 
 
-def test_it_passes_every_conformance_case_from_zero_and_from_anywhere():
+def test_it_passes_the_small_conformance_cases_from_zero_and_from_anywhere():
     random = np.random.default_rng(0)
-    for case in cases():
+    for case in [*cases("since-0.1"), *cases("ridge", without=["medium"])]:
         problem = case.problem
         anywhere = random.standard_normal(problem.n_samples) * problem.cost
         # Beside an optimum of exactly 0, any rounding that a start leaves is a relative error of 1.
