@@ -89,7 +89,7 @@ def _term_changes(node, tree):
 
 
 def _declaration_changes(node, tree):
-    """Each constraint dropped, turned round and scaled on each side; each twin and weight mixed up."""
+    """Constraints dropped, turned round and scaled; twins mixed up; weights made even."""
     names = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)}
     match node:
         case ast.Compare(left=left, ops=[relation], comparators=[right]):

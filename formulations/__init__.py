@@ -22,11 +22,3 @@ __all__ = [
     "declare",
     "solve",
 ]
-
-
-def __getattr__(name: str) -> object:
-    if name != "reference":
-        raise AttributeError(name)
-    from importlib import import_module
-
-    return import_module("tubefit.validation.reference").reference

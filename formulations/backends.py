@@ -117,7 +117,8 @@ def run(declaration: Declaration, backend: str, seconds: float = math.inf) -> Ou
         for name, constraint in declaration.constraints.items()
     )
     iterations = solution.attr.get("num_iters") or 0
-    return Outcome(symbols, solution.status, float(problem.value), values, discount, iterations)
+    value = declaration.objective_value()
+    return Outcome(symbols, solution.status, value, values, discount, iterations)
 
 
 def _interruptible(work: Callable[[], Any]) -> Any:

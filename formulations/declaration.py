@@ -59,6 +59,10 @@ class Declaration(Displayed):
             values["w"] = self.symbols.H.T @ values["u"]  # (9)
         return values
 
+    def objective_value(self) -> float:
+        """The objective at the variables' present values."""
+        return float(np.asarray(self.problem.objective.value).item())
+
     def coef(self) -> Floats:
         """u, with a zero for each row of the data that has no weight."""
         return self.symbols.on_every_row(self.values()["u"])

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.kernels import Gram
+from tubefit.problems.kernels import Gram, dense
 from tubefit.support.memory import require_memory
 
 # What CVXPY and a backend together hold for each entry of H, and for each row beside those.
@@ -25,8 +25,7 @@ def factor(gram: Gram, rows: Rows, negligible: float | None = None) -> Floats:
     if features is not None and (
         features.shape[1] <= len(rows) or (negligible is None and not sparse.issparse(features))
     ):
-        _require_room(len(rows), features.shape[1] if sparse.issparse(features) else 0)
-        H = features[rows].toarray() if sparse.issparse(features) else features[rows]
+        H = dense(features[rows])
         H = H if negligible is None else _principal_columns(H, negligible)
     else:
         if len(rows) > 2 * _RANK_SAMPLE:  # Refuse before the minutes that factoring K would take.

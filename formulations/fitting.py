@@ -1,6 +1,6 @@
 """Solves a declaration of the user's own, and predicts with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -54,10 +54,9 @@ class Fit(Displayed):
             )
         with one_blas_thread:
             coef = symbols.on_every_row(np.linalg.lstsq(symbols.H.T, w)[0])
-            predictor = Predictor.of(gram, coef, b.item())
-        # A constraint on w itself may take it out of the span of the training rows.
-        explicit = gram.features is not None and gram.features.shape[1] == len(w)
-        return replace(predictor, weights=w) if explicit else predictor
+            # A constraint on w itself may take it out of the span of the training rows.
+            explicit = gram.features is not None and gram.features.shape[1] == len(w)
+            return Predictor.of(gram, coef, b.item(), w if explicit else None)
 
     def predict(self, X: ArrayLike) -> Floats:
         return self.predictor.predict(X)
@@ -73,12 +72,9 @@ def solve(formulation: Formulation, problem: Problem, backend: str = "clarabel")
     """
     require_problem(problem)
     with one_blas_thread:
-        declaration = declared(formulation, Symbols.of(problem))
-        if parts := nonconvex_parts(declaration):
-            raise ValueError(why_not_convex("declaration", declaration, parts))
-        outcome = backends.run(declaration, backend)
-    if not is_solved(outcome):
-        raise ValueError(why_unsolved("declaration", outcome))
+        outcome, why = attempt("declaration", declared(formulation, Symbols.of(problem)), backend)
+    if why:
+        raise ValueError(why)
     return Fit(problem, outcome)
 
 
@@ -92,9 +88,15 @@ def declared(formulation: Formulation, symbols: Symbols) -> Declaration:
     return found
 
 
-def is_solved(outcome: backends.Outcome) -> bool:
-    """A backend is asked for more digits than are needed, so "inaccurate" may be enough."""
-    return bool(outcome.values) and outcome.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+def attempt(form: str, declaration: Declaration, backend: str) -> tuple[backends.Outcome, str]:
+    """The backend's outcome and, unless that is an optimum, the reason in plain words."""
+    if parts := nonconvex_parts(declaration):
+        outcome = backends.Outcome(declaration.symbols, "not convex")
+        return outcome, _why_not_convex(form, declaration, parts)
+    outcome = backends.run(declaration, backend)
+    # A backend is asked for more digits than are needed, so "inaccurate" may be enough.
+    solved = outcome.values and outcome.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+    return outcome, "" if solved else _why_unsolved(form, outcome)
 
 
 def nonconvex_parts(declaration: Declaration) -> list[str]:
@@ -107,7 +109,7 @@ def nonconvex_parts(declaration: Declaration) -> list[str]:
     return [name for name, part in parts.items() if not part.is_dcp()] + whole
 
 
-def why_not_convex(form: str, declaration: Declaration, parts: list[str]) -> str:
+def _why_not_convex(form: str, declaration: Declaration, parts: list[str]) -> str:
     text = f"The {form} is not convex by CVXPY's rules (DCP), because of: {', '.join(parts)}."
     objective = declaration.problem.objective.expr
     if "objective" in parts and objective.is_concave():
@@ -115,7 +117,7 @@ def why_not_convex(form: str, declaration: Declaration, parts: list[str]) -> str
     return text
 
 
-def why_unsolved(form: str, outcome: backends.Outcome) -> str:
+def _why_unsolved(form: str, outcome: backends.Outcome) -> str:
     if outcome.status.startswith(cp.UNBOUNDED):
         text = (
             f"The {form} is unbounded: its objective falls without limit, so a constraint is "

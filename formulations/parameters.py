@@ -4,13 +4,11 @@ CVXPY compiles a problem once for all values of its Parameters only if it is aff
 which C nu and 1 / C are not. Each such term becomes a Parameter of its own that follows the others.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.binary_operators import DivExpression
-
-Part = TypeVar("Part", cp.Expression, cp.Constraint)
 
 
 class Derived(cp.CallbackParam):
@@ -28,8 +26,8 @@ class Derived(cp.CallbackParam):
         return [self, *self.expression.parameters()]
 
 
-def affine_in_parameters(part: Part) -> Part:
-    """`part`, with each term in Parameters alone that is not affine in them made a `Derived`."""
+def affine_in_parameters(part: Any) -> Any:
+    """An expression or constraint, with each term that is not affine in Parameters `Derived`."""
     if part.is_dpp() and part.variables():
         return part
     if isinstance(part, cp.Expression) and not part.variables():
@@ -37,5 +35,4 @@ def affine_in_parameters(part: Part) -> Part:
     arguments = [affine_in_parameters(argument) for argument in part.args]
     if isinstance(part, DivExpression) and part.args[1].parameters() and part.args[1].is_constant():
         return cp.multiply(Derived(1 / part.args[1]), arguments[0])
-    rebuilt: Part = part.copy(arguments)
-    return rebuilt
+    return part.copy(arguments)

@@ -35,5 +35,5 @@ def substitute(declaration: Declaration, values: Values, unit: float) -> Substit
             excess[name] = left - right
             violations[name] = float(np.max(constraint.violation() / size))
     complete = all(variable.value is not None for variable in declaration.variables.values())
-    value = float(declaration.problem.objective.value) if complete else math.nan
+    value = declaration.objective_value() if complete else math.nan
     return Substitution(value, excess, violations)

@@ -10,6 +10,7 @@ import numpy as np
 from tubefit.formulations.factor import factor
 from tubefit.problems import EpsilonWLSSVR, Problem
 from tubefit.problems.arrays import Floats
+from tubefit.problems.kernels import Inputs
 
 # With more columns than this, and than half its rows, H is slower to solve with than K.
 _NARROW = 200
@@ -23,7 +24,7 @@ class Symbols:
     `C`, `nu` and `epsilon` are CVXPY Parameters; the one that the model does not take is 0.
     """
 
-    X: Floats
+    X: Inputs
     H: Floats
     t: Floats
     s: Floats

@@ -89,7 +89,9 @@ def _loss_slope(problem: Problem) -> float:
 
 def _coef_units(symbols: Symbols, t_unit: float, squared_loss: bool) -> list[float]:
     """u is as large as the loss lets it be, unless the kernel can fit the targets with less."""
-    by_loss = float(np.mean(symbols.c.value * symbols.v)) * (t_unit if squared_loss else 1.0)
+    by_loss = float(np.mean(np.asarray(symbols.c.value) * symbols.v)) * (
+        t_unit if squared_loss else 1.0
+    )
     largest = float(np.vecdot(symbols.H, symbols.H).max())
     by_kernel = min(t_unit / largest if largest else math.inf, by_loss / _GUESS_RANGE)
     return [by_loss, math.sqrt(by_loss * by_kernel), by_kernel]

@@ -177,7 +177,8 @@ class CrossCheck:
             for name, each in self.comparisons.items()
             if each.verdict != "holds"
         ]
-        return notes + [entry.note for entry in self.entries.values() if entry.note]
+        others = [*(entry.note for entry in self.entries.values()), self.problem.gram.note]
+        return notes + [note for note in others if note]
 
     def _comparisons(self) -> str:
         labels = {"holds": "", "fails": "FAILS by ", "undecided": "undecided at "}

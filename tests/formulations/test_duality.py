@@ -1,4 +1,4 @@
-"""`check_duality` and `solve`, on the manual's three variants and on mistakes in deriving a dual."""
+"""`check_duality` and `solve`, on the manual's three variants and on mistaken duals."""
 
 from dataclasses import replace
 from types import SimpleNamespace

@@ -25,9 +25,11 @@ def forbidden_imports(source):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (each.name for each in node.names if each.name.startswith("tubefit"))
-        elif isinstance(node, ast.ImportFrom) and (node.level or node.module.startswith("tubefit")):
-            if not (node.module or "").removeprefix("tubefit.").startswith(SHARED_WHOLE):
-                yield from {each.name for each in node.names} - SHARED.get(node.module, set())
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module or ""
+            ours = node.level or module.startswith("tubefit")
+            if ours and not module.removeprefix("tubefit.").startswith(SHARED_WHOLE):
+                yield from {each.name for each in node.names} - SHARED.get(module, set())
 
 
 def forbidden_calls(problem):
