@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tubefit.problems import Certificate, ConvergenceWarning, Problem, Solution
-from tubefit.problems.arrays import LARGEST, Floats, as_array, as_number, as_vector
+from tubefit.problems.arrays import LARGEST, Floats, as_array, as_number, as_vector, column_names
+from tubefit.problems.kernels import Inputs, as_inputs
 from tubefit.problems.models import require_problem
 from tubefit.support.display import Displayed
 from tubefit.support.storage import (
@@ -53,7 +54,7 @@ _LIBRARIES = ("tubefit", "numpy", "scipy", "cvxpy", "clarabel")
 class HeldOut(NamedTuple):
     """Inputs that training did not see, and the solution's predictions there."""
 
-    X: Any
+    X: Inputs
     predictions: Floats
 
 
@@ -179,6 +180,9 @@ def make_case(
     if problem is not given:
         new = given.kernel.matrix(new, given.X)
         notes.append("the kernel was a Python function; X and held_out.X hold its values")
+    if given.gram.note:
+        notes.append(given.gram.note)
+    record = ProblemRecord.of(problem)  # One that is too large is refused before the work.
     proved = proofs.is_provable(problem) if prove is None else prove
     proof = proofs.prove(problem) if proved else None
     model, found, method = _best_in_doubles(problem, proof)
@@ -192,7 +196,7 @@ def make_case(
         tags=_texts(tags),
         notes=notes,
         conventions=CONVENTIONS,
-        problem=ProblemRecord.of(problem),
+        problem=record,
         solution=SolutionRecord(
             coef=model.coef.tolist(),
             w=None if model.w is None else model.w.tolist(),
@@ -257,15 +261,18 @@ def _quietly(solver: Callable[..., Solution], problem: Problem, **options: Any) 
         return solver(problem, **options)
 
 
-def _between_rows(X: Any) -> Any:
+def _between_rows(X: Inputs) -> Inputs:
     """Points between pairs of rows. Of a precomputed K, they are such points in feature space."""
     rows = X.shape[0]
     first = np.unique(np.arange(_HELD_OUT_ROWS) * rows // _HELD_OUT_ROWS)
     return 0.75 * X[first] + 0.25 * X[(first + 1) % rows]
 
 
-def _new_rows(name: str, X: Any, problem: Problem) -> Any:
-    rows = as_array(name, X, ndim=2)
+def _new_rows(name: str, X: Any, problem: Problem) -> Inputs:
+    names = column_names(X)
+    if names and problem.columns and names != problem.columns:
+        raise ValueError(f"{name} must have the columns of X, in their order: {problem.columns}")
+    rows = as_inputs(name, X)
     if rows.shape[1] != problem.X.shape[1]:
         raise ValueError(f"{name} has {rows.shape[1]} columns, but X has {problem.X.shape[1]}")
     return rows

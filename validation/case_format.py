@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from tubefit.problems import MODELS, Precomputed, Problem
+from tubefit.problems import MODELS, Precomputed, Problem, kernels
 from tubefit.support.memory import require_memory
 from tubefit.support.storage import (
     Document,
@@ -45,13 +45,7 @@ def storable(problem: Problem) -> Problem:
     """The problem itself, or if its kernel is a user's function, the same with K precomputed."""
     if is_storable(problem.kernel):
         return problem
-    _require_memory_to_list(problem.n_samples**2, "the matrix of a kernel function")
     return problem.replace(X=problem.gram.matrix(), kernel=Precomputed())
-
-
-def _require_memory_to_list(entries: int, what: str) -> None:
-    # Each entry is held as a double, a Python float, a place in a list, and text.
-    require_memory(64 * entries, f"storing {what}")
 
 
 class ProblemRecord(Record):
@@ -73,10 +67,9 @@ class ProblemRecord(Record):
     def of(cls, problem: Problem, *, dense: bool = False) -> "ProblemRecord":
         """A sparse X stays sparse, unless `dense`."""
         problem = storable(problem)
-        X: Any = problem.X
-        if dense and hasattr(X, "toarray"):
-            _require_memory_to_list(X.shape[0] * X.shape[1], "every entry of the sparse X")
-            X = X.toarray()
+        X = kernels.dense(problem.X) if dense else problem.X
+        # Each entry is held as a Python float, a place in a list, and text.
+        require_memory(64 * X.size, f"storing the {X.size:,} entries of X")
         weights = problem.hyperparameters.get("weights")
         return cls(
             model=problem.name,  # type: ignore[arg-type]

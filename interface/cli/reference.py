@@ -8,7 +8,7 @@ from typer import Exit, Option
 from tubefit.cli.data_options import DataOptions
 from tubefit.cli.model_options import ModelOptions
 from tubefit.cli.options import DataFile, Json, Model, Scale, grouped
-from tubefit.cli.output import note, require_format, require_safe_outputs
+from tubefit.cli.output import note, progress, require_format, require_safe_outputs
 
 if TYPE_CHECKING:
     from tubefit.files.encoding import Encoding
@@ -73,7 +73,8 @@ def reference(
         case = load_case(file)
         require_writable(case.problem)
         prove = case.proved and (can_prove() if prove is None else prove)
-        faults = case.recheck(prove=prove)
+        with progress("Rechecking", None):
+            faults = case.recheck(prove=prove)
     else:
         if not (output or qp or libsvm):
             raise ValueError(
@@ -85,9 +86,10 @@ def reference(
         require_writable(problem)
         new = _held_out(held_out, data, dataset.encoding) if held_out else None
         notes = dataset.encoding.describe()
-        note(notes[0])
+        note(notes[0], *filter(None, [problem.gram.note]))
         name = output.stem if output else None
-        case = make_case(problem, name=name, notes=notes, held_out=new, prove=prove)
+        with progress("Solving", None):
+            case = make_case(problem, name=name, notes=notes, held_out=new, prove=prove)
         prove, faults = case.proved, case.recheck(prove=False)
     if output:
         case.save(output)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jsonschema
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -123,6 +124,27 @@ def test_sparse_inputs_stay_sparse(kernel, tmp_path):
     assert case.held_out.predictions == pytest.approx(dense.held_out.predictions)
     assert case.recheck() == []
     assert qp_matrices(case.problem)["P"] == pytest.approx(qp_matrices(dense.problem)["P"])
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_a_kernel_function_is_stored_as_its_values(precision, tmp_path):
+    (X, y), new = wavy(12), wavy(3, seed=1)[0]
+    problem = problems.NuSVR(X, y, kernel=lambda A, B: (A @ B.T).astype(precision))
+    tubefit.make_case(problem, held_out=new).save(tmp_path / "case.json")
+    case = tubefit.load_case(tmp_path / "case.json")
+    assert np.array_equal(case.problem.X, problem.gram.matrix())
+    assert case.recheck() == []
+    assert ("added to the diagonal" in case.document.notes[-1]) == (precision is np.float32)
+    linear = tubefit.solve(problem.replace(kernel=problems.Linear()))
+    assert case.held_out.predictions == pytest.approx(linear.predict(new), abs=1e-4)
+    assert qp_matrices(problem)["P"][:12, :12] == pytest.approx(case.problem.X)
+
+
+def test_held_out_columns_in_another_order_are_refused():
+    X, y = toy()
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match="columns of X, in their order"):
+        tubefit.make_case(problems.NuSVR(frame, y), held_out=frame[["b", "a"]])
 
 
 @pytest.mark.parametrize(
