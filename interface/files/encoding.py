@@ -174,10 +174,6 @@ class Dataset:
     """Each row's number in a precomputed kernel of LIBSVM's."""
 
     @property
-    def gaps(self) -> list[Rows]:
-        return [rows for rows, _ in self.filled]
-
-    @property
     def unfilled(self) -> Any:
         """X with NaN in the cells that were filled in."""
         if not any(len(rows) for rows, _ in self.filled):
