@@ -1,9 +1,11 @@
 """Time `prove` at N = 300 for every model: python benchmarks/proofs.py
 
-The target is bounds at most 1e-25 apart, relatively, in under 10 s. The time includes the CVXPY
-reference that the proof starts from.
+The target is bounds at most 1e-25 apart, relatively, in under 10 s. The time includes the solve
+that the proof starts from. Then, at the most rows that a proof takes, the longest that Ctrl-C would
+have to wait; the target is a second.
 """
 
+import signal
 import time
 
 import numpy as np
@@ -19,6 +21,16 @@ SETTINGS = {
     "linear, C = 1e12": (problems.Linear(), 1e12),
     "precomputed, C = 10": (problems.Precomputed(), 10.0),
 }
+
+
+def longest_wait(problem):
+    """The most processor time that passes without Python handling a signal."""
+    heard = [time.process_time()]
+    signal.signal(signal.SIGPROF, lambda *_: heard.append(time.process_time()))
+    signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+    tubefit.prove(problem)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return np.diff([*heard, time.process_time()]).max()
 
 
 def main():
@@ -38,6 +50,11 @@ def main():
             proof = tubefit.prove(model(inputs, y, kernel=kernel, C=C, **extra))
             cells.append(f"{time.perf_counter() - started:.1f} s, {proof.width:.0e}")
         print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
+
+    X = random.random((1000, 5))
+    y = np.sin(4 * X[:, 0]) + 0.2 * random.standard_normal(len(X))
+    for problem in (problems.EpsilonLSSVR(X, y, epsilon=0), problems.NuELR(X, y)):
+        print(f"\nCtrl-C waits at most {longest_wait(problem):.2f} s in {problem!r}")
 
 
 if __name__ == "__main__":

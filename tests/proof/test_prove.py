@@ -14,7 +14,7 @@ from scipy import sparse
 import tubefit
 from tubefit import problems
 from tubefit.problems import Gaussian, Linear, Polynomial, Precomputed, RandomFeatures
-from tubefit.validation.proof.balls import balls, fraction, precision
+from tubefit.validation.proof.balls import balls, fraction, matrix, precision
 from tubefit.validation.proof.bounds import ExactProblem
 from tubefit.validation.proof.definiteness import is_semidefinite
 from tubefit.validation.proof.kernels import ExactKernel
@@ -158,14 +158,20 @@ def test_a_poor_start_takes_few_steps_in_ball_arithmetic(monkeypatch):
 @pytest.mark.parametrize("kernel", [*KERNELS, "precomputed"])
 @pytest.mark.parametrize("model", ["nu-svr", "epsilon-lssvr"])
 def test_tiles_change_nothing(model, kernel, monkeypatch):
-    """Five rows are free in the linear nu-SVR, one more than a tile and than K's rank."""
+    """Ctrl-C is heard between calls into FLINT, so none may get more than a tile."""
     X, y = wavy(14, inputs=4 if kernel == "linear" else 5)
     given = kernel == "precomputed"
     inputs = Gaussian().matrix(X, X) if given else X
     problem = make(model, inputs, y, kernel=Precomputed() if given else KERNELS[kernel], C=30)
     whole = tubefit.prove(problem)
     monkeypatch.setattr("tubefit.validation.proof.balls._TILE", 4)
+    sizes = []
+    monkeypatch.setattr(
+        "tubefit.validation.proof.balls.matrix",
+        lambda part: sizes.append(part.size) or matrix(part),
+    )
     tiled = tubefit.prove(problem)
+    assert max(sizes) == 16
     assert tiled.width <= 1e-30
     assert max(whole.lower, tiled.lower) <= min(whole.upper, tiled.upper)
 
@@ -197,6 +203,10 @@ def test_a_fill_value(model):
     proof = tubefit.prove(make(model, X, y, kernel=Gaussian()), np.zeros(20))
     assert proof.width <= 1e-25
     assert problems.certify(proof.problem, proof.coef).meets(1e-9)
+
+
+def test_a_c_beyond_doubles_is_reached_from_a_smaller_one():
+    assert tubefit.prove(problems.NuSVR(*wavy(60), kernel=Polynomial(), C=1e14)).width <= 1e-25
 
 
 def test_saturated_sigmoids_do_not_overflow():

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 
 from tubefit.validation.proof.balls import Balls, balls, midpoints, solve_roughly
 from tubefit.validation.proof.bounds import ExactModel, ExactProblem
-from tubefit.validation.proof.start import best_in_doubles
+from tubefit.validation.proof.start import nearest_solvable
 
 # One state a row, then 1 if the budget binds and 0 if not.
 Face = NDArray[np.int64]
 # (entry of the face, -1 or +1): a move to the next state down or up.
 Move = tuple[int, int]
+
+_SPENT = 1 - 1e-9  # A solution that spends this share of the budget spends it all.
 
 
 @dataclass
@@ -107,14 +109,21 @@ class Refinement:
         return np.append(np.where(pushed < 0, -level, level) * exact.counted, binds)
 
     def _restart(self, deadline: float) -> tuple[Face, _Iterate]:
-        """Start afresh from as far as doubles get, whose steps cost a thousandth of ours."""
+        """Start afresh from a solution in doubles, whose steps cost a thousandth of ours.
+
+        If that is for C / ratio, then ratio times it solves this C for ratio times the targets.
+        """
         exact, dual = self.exact, self.exact.problem.dual
-        found = best_in_doubles(exact.problem, deadline - time.monotonic())
-        u, binds = found.feasible, dual.slack(found.feasible) == 0
+        found, ratio = nearest_solvable(exact.problem, deadline)
+        u = ratio * found.feasible
+        binds = (
+            dual.budget is not None and found.epsilon > 0 and abs(u).sum() > _SPENT * dual.budget
+        )
         states = np.sign(u).astype(int) * (1 + (abs(u) >= dual.bound))
         coef = np.where(abs(states) == 2, exact.cost * np.sign(states), balls(u))
         self.start = start = exact.model(coef, found.intercept, found.epsilon)
-        epsilon, residuals = self._width(binds), self._residuals(start.coef, start.intercept)
+        epsilon = self._width(binds) * ratio
+        residuals = balls(ratio * (found.residuals - dual.ridge * u))
         # Every row starts strictly inside its state where it can, since ties lengthen the path.
         reach = np.maximum((abs(states) - 1) * abs(abs(residuals) - epsilon) + epsilon, 0)
         sign = np.where(states, np.sign(states), np.where(residuals < 0, -1, 1))
