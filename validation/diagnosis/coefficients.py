@@ -90,10 +90,7 @@ def _unexplained(stated: Reading, rounded: list[Reading], noise: float) -> Diagn
     if sign:
         doubt = ". Single-precision arithmetic would also leave this much"
         return stopping.stopped_early(sign + doubt * (stated.misfit < 3 * noise))
-    return unknown([*piled_up(stated), *odd] or [_extent(stated)])
-
-
-def unknown(findings: list[str]) -> Diagnosis:
+    findings = [*piled_up(stated), *odd] or [_extent(stated)]
     lead = "it fits no other problem that was tried, and shows no sign of an early stop"
     return Diagnosis("unknown", f"{lead}. What is odd: {'; '.join(findings)}")
 

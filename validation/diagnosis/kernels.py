@@ -5,10 +5,11 @@ Each costs a pass over K, so candidates are screened on a few rows first.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
-from tubefit.problems import Precomputed, Problem
+from tubefit.problems import Gaussian, Precomputed, Problem
 from tubefit.problems.arrays import Floats, Rows, blocks
 from tubefit.validation.diagnosis import suspects
 from tubefit.validation.diagnosis.reading import Reading
@@ -16,6 +17,7 @@ from tubefit.validation.diagnosis.suspects import Suspect
 from tubefit.validation.kkt import target_unit
 
 _SCREENED_ROWS = 200
+_SCREENS = 80  # About how many kernels are screened.
 _CHEAP_PASS = 10**5  # Kernel entries.
 _AFFORDABLE_PASS = 3 * 10**8
 _INPUTS_PER_ENTRY = 20  # So many products take as long as the rest of an entry does.
@@ -41,26 +43,32 @@ def other_kernels(stated: Reading) -> Iterator[Reading]:
                 return
         yield from stated.under(suspect, other.gram.dot(support, coef[support]))
 
-    def disorder_at(step: float) -> float:
-        fitted = np.zeros(len(coef))
-        for other in suspects.changed(problem, gamma=gamma * np.exp(step)):
-            fitted[rows] = on_rows(other)
-        return _disorder(replace(stated, fitted=fitted), rows)
+    def any_gamma(base: Suspect, start: float) -> Iterator[Suspect]:
+        def disorder_at(step: float) -> float:
+            fitted = np.zeros(len(coef))
+            for other in suspects.changed(base.problem, gamma=start * np.exp(step)):
+                fitted[rows] = on_rows(other)
+            return min(_disorder(reading, rows) for reading in stated.under(base, fitted))
 
-    if not _affordable(stated, 50 * len(rows)):
+        gamma = start * float(np.exp(suspects.best_step(disorder_at)))
+        return suspects.other_value(base.problem, "gamma", gamma)
+
+    if not _affordable(stated, _SCREENS * len(rows)):
         return
-    bar = _disorder(stated, rows) / 2
-    for family in (
+    bar, gamma = _disorder(stated, rows) / 2, suspects.settings(problem).get("gamma")
+    for suspect in chain(
         (found for found in suspects.swapped(problem) if "gamma" in found.values),
         suspects.gamma_conventions(problem),
         suspects.scaled(problem, inputs=True),
+        any_gamma(Suspect(problem, "", ""), gamma) if gamma else (),
     ):
-        for suspect in family:
-            yield from readings(suspect)
-    if gamma := suspects.settings(problem).get("gamma", 0.0):
-        step = suspects.best_step(disorder_at)
-        for suspect in suspects.other_value(problem, "gamma", gamma * float(np.exp(step))):
-            yield from readings(suspect)
+        yield from readings(suspect)
+    # kernlab standardises, and then also estimates a gamma of its own.
+    if isinstance(problem.kernel, Gaussian):
+        for base in islice(suspects.scaled(problem, inputs=True), 1):
+            for found in any_gamma(base, 1 / problem.X.shape[1]):
+                message = f"{base.message}, and for gamma = {found.values['gamma']:.6g}"
+                yield from readings(replace(base, problem=found.problem, message=message, values=found.values))
 
 
 def _affordable(stated: Reading, rows: int) -> bool:

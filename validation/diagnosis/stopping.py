@@ -1,10 +1,11 @@
 """Signs that a solver was at work on the stated problem, and had not finished.
 
 Failing to fit anything else is no such sign: the solution of a problem that nobody thought of fails
-condition (17) just as an unfinished answer does.
+condition (17) just as an unfinished answer does. The thresholds are those that best told the two
+apart in benchmarks/diagnosis.py.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -17,7 +18,12 @@ USUAL_TOLERANCE = 3e-3
 
 # A coincidence counts as a sign if its chance is below this.
 _CHANCE = 1e-3
-_ALONG = 0.5
+# The least cosine between the coefficients and the way that they have yet to go: near the start,
+# and late in a gradient method.
+_ALONG, _LEANING = 0.5, 0.2
+# The least rank correlation of coefficients with residuals inside the box. Under squared loss any
+# fit has much of it.
+_IN_ORDER, _IN_ORDER_IF_SQUARED = 0.7, 0.9
 
 
 def stopped_early(sign: str) -> Diagnosis:
@@ -26,12 +32,40 @@ def stopped_early(sign: str) -> Diagnosis:
 
 def evidence(stated: Reading, *rounded: Reading) -> str | None:
     """The first sign there is. `rounded` is the reading with K as LIBSVM keeps it."""
+    return next(_signs(stated, *rounded), None)
+
+
+def _signs(stated: Reading, *rounded: Reading) -> Iterator[str]:
+    yield from _fresh_intercept(stated, [stated.with_answer(intercept=None).certificate.intercept])
+    yield from _nearly_there(stated)
+    yield from _interior(stated)
+    # The other signs are those of a method that starts from 0 and only improves on it.
+    if stated.problem.dual.objective(stated.answer.coef, stated.fitted) > 0:
+        return
     for reading in (stated, *rounded):
-        for test in (_intercept_rule, _line_search):
-            if sign := next(test(reading), None):
-                return sign
-    tests = (_nearly_there, _barely_begun, _unspent, _interior, _flat_remainder)
-    return next((sign for test in tests for sign in test(stated)), None)
+        yield from _fresh_intercept(reading, _smo_intercepts(reading))
+        yield from _line_search(reading)
+    for test in (_barely_begun, _unspent, _flat_remainder):
+        yield from test(stated)
+
+
+def _fresh_intercept(reading: Reading, by_rule: Iterable[float]) -> Iterator[str]:
+    """A solver takes its intercept from its own residuals, so that shows whether they are these."""
+    given, near = reading.answer.intercept, _CHANCE / 10 * reading.spread
+    if given is not None and reading.problem.has_intercept and any(abs(b - given) < near for b in by_rule):
+        yield "its intercept was worked out from the right residuals, before they had settled"
+
+
+def _smo_intercepts(reading: Reading) -> Iterator[float]:
+    """The mean over the free rows, as in LIBSVM; and the middle of the worst pair."""
+    dual, coef = reading.problem.dual, reading.answer.coef
+    if all(map(len, reading.sides)):
+        yield float(np.mean([side.mean() for side in reading.sides]))
+    if dual.budget is None:
+        rising = reading.edges - dual.epsilon * (coef == 0)
+        falling = reading.edges + dual.epsilon * (coef == 0)
+        highest = rising.max(where=coef < dual.bound, initial=-np.inf)
+        yield float(highest + falling.min(where=coef > -dual.bound, initial=np.inf)) / 2
 
 
 def _line_search(reading: Reading) -> Iterator[str]:
@@ -45,46 +79,57 @@ def _line_search(reading: Reading) -> Iterator[str]:
         yield "the solver's last step is exact for this kernel and these targets, but more are due"
 
 
-def _intercept_rule(reading: Reading) -> Iterator[str]:
-    """A solver takes its intercept from its own residuals, so that shows whether they are these."""
-    problem, given = reading.problem, reading.answer.intercept
-    if given is None or not problem.has_intercept:
-        return
-    sides, dual, coef = reading.sides, problem.dual, reading.answer.coef
-    rules = [reading.with_answer(intercept=None).certificate.intercept]
-    if all(map(len, sides)):
-        rules.append(float(np.mean([side.mean() for side in sides])))
-    if problem.nu is None:  # The middle of the worst pair, as LIBSVM takes it with no free row.
-        rising = reading.edges - dual.epsilon * (coef == 0)
-        falling = reading.edges + dual.epsilon * (coef == 0)
-        highest = rising.max(where=coef < dual.bound, initial=-np.inf)
-        rules.append((highest + falling.min(where=coef > -dual.bound, initial=np.inf)) / 2)
-    if min(abs(rule - given) for rule in rules) < _CHANCE / 10 * reading.spread:
-        yield "its intercept was worked out from the right residuals, before they had settled"
-
-
 def _nearly_there(reading: Reading) -> Iterator[str]:
     left = max(reading.conditions.kkt, reading.conditions.infeasibility)
-    # A method that sets no coefficient to exactly 0 is not of the kind that ends exactly.
+    # Methods that set no coefficient to exactly 0, such as ADMM, usually stop further off.
     unsettled = reading.answer.coef.all() and not reading.problem.squared_loss
     if left <= USUAL_TOLERANCE * (10 if unsettled else 1):
         yield f"every condition holds to {left:.0e}, as a solver's tolerance would leave it"
 
 
+def _interior(reading: Reading) -> Iterator[str]:
+    """Interior-point and splitting methods bring coefficients to their bounds only in the limit."""
+    dual, counted = reading.problem.dual, reading.problem.cost > 0
+    if reading.free[counted].mean() <= 0.9 or (dual.squared and not dual.epsilon):
+        return
+    pairs = np.array([reading.answer.coef, reading.certificate.residuals])[:, counted]
+    order = np.corrcoef(pairs.argsort().argsort())[0, 1] if counted.sum() > 2 else 0.0
+    if order > (_IN_ORDER_IF_SQUARED if dual.squared else _IN_ORDER):
+        yield "its coefficients rise with their residuals, but have yet to reach their bounds"
+
+
 def _barely_begun(reading: Reading) -> Iterator[str]:
-    """A dual method starts from 0, and at first its coefficients only grow."""
-    dual, coef, found = reading.problem.dual, reading.answer.coef, reading.certificate
+    """At first the coefficients only grow."""
+    dual, coef, slope = reading.problem.dual, reading.answer.coef, _descent(reading)
     if not coef.any():
         yield "every coefficient is still 0, unless the solver's tube was wide enough to hold all"
-    slope = _descent(reading)
     waiting, support = np.count_nonzero(slope[coef == 0]), np.count_nonzero(coef)
     # The dual falls at the rate `gain` along the coefficients, and curves by `curvature`.
     curvature = float(coef @ (reading.fitted + dual.ridge * coef))
-    gain = float(coef @ dual.target - found.epsilon * np.abs(coef).sum()) - curvature
+    gain = float(coef @ dual.target - reading.certificate.epsilon * np.abs(coef).sum()) - curvature
     if gain > 0 and waiting > 2 * support and not reading.free.any():
         yield f"only {support} coefficients have left 0, and {waiting} more have yet to"
     if gain > curvature and np.abs(coef).max() < dual.bound.max() and _cosine(slope, coef) > _ALONG:
         yield "its coefficients point the right way, but have under half the size that is best"
+
+
+def _unspent(reading: Reading) -> Iterator[str]:
+    """Whatever the kernel and targets, a nu model with rows inside its tube spends its budget."""
+    dual, coef = reading.problem.dual, reading.answer.coef
+    spent = np.abs(coef).sum() / dual.budget if dual.budget else 1.0
+    if spent < 0.95 and (coef[dual.cost > 0] == 0).mean() > 0.1:
+        yield f"it has spent only {spent:.0%} of its budget C N nu"
+
+
+def _flat_remainder(reading: Reading) -> Iterator[str]:
+    """Gradient methods are quick along K's large eigenvalues, and leave the error in the rest."""
+    gram, slope = reading.problem.gram, _descent(reading)
+    rows = np.flatnonzero(slope)
+    if len(rows) < 10 or not _cosine(slope, reading.answer.coef) > _LEANING:
+        return
+    # Along a random direction, K's curvature would be that of its diagonal.
+    if slope @ gram.dot(rows, slope[rows]) < np.square(slope * gram.norms).sum():
+        yield "the error that is left lies where K is flattest, as a gradient method leaves it"
 
 
 def _descent(reading: Reading) -> Floats:
@@ -96,35 +141,3 @@ def _descent(reading: Reading) -> Floats:
 
 def _cosine(first: Floats, second: Floats) -> float:
     return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second)))
-
-
-def _unspent(reading: Reading) -> Iterator[str]:
-    """Whatever the kernel and targets, a nu model with a row inside its tube spends its budget."""
-    dual, coef = reading.problem.dual, reading.answer.coef
-    spent = np.abs(coef).sum() / dual.budget if dual.budget else 1.0
-    if spent < 0.95 and (coef[dual.cost > 0] == 0).mean() > 0.1:
-        yield f"it has spent only {spent:.0%} of its budget C N nu"
-
-
-def _interior(reading: Reading) -> Iterator[str]:
-    """Interior-point and splitting methods bring coefficients to their bounds only in the limit."""
-    dual, coef, found = reading.problem.dual, reading.answer.coef, reading.certificate
-    counted = dual.cost > 0
-    if not reading.free[counted].mean() > 0.9 or (dual.squared and not dual.epsilon):
-        return
-    order = np.corrcoef(
-        coef[counted].argsort().argsort(), found.residuals[counted].argsort().argsort()
-    )
-    if order[0, 1] > (0.9 if dual.squared else 0.7):
-        yield "its coefficients rise with their residuals, but have yet to reach their bounds"
-
-
-def _flat_remainder(reading: Reading) -> Iterator[str]:
-    """Gradient methods are quick along K's large eigenvalues, and leave the error in the rest."""
-    problem, slope = reading.problem, _descent(reading)
-    rows = np.flatnonzero(slope)
-    if len(rows) < 10 or not _cosine(slope, reading.answer.coef) > 0.2:
-        return
-    curvature = slope @ problem.gram.dot(rows, slope[rows])
-    if curvature < 1.0 * np.square(slope * problem.gram.norms).sum():
-        yield "the error that is left lies where K is flattest, as a gradient method leaves it"
