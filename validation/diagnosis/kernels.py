@@ -68,7 +68,9 @@ def other_kernels(stated: Reading) -> Iterator[Reading]:
         for base in islice(suspects.scaled(problem, inputs=True), 1):
             for found in any_gamma(base, 1 / problem.X.shape[1]):
                 message = f"{base.message}, and for gamma = {found.values['gamma']:.6g}"
-                yield from readings(replace(base, problem=found.problem, message=message, values=found.values))
+                yield from readings(
+                    replace(base, problem=found.problem, message=message, values=found.values)
+                )
 
 
 def _affordable(stated: Reading, rows: int) -> bool:

@@ -14,6 +14,8 @@ _INFEASIBLE = 0.05
 _PILE = 5
 # Rows that are this much nearer to condition (17) than the worst one is have been solved for.
 _SOLVED = 0.1
+# No usual tolerance leaves a violation this large.
+_GROSS = 0.02
 
 
 def oddities(stated: Reading) -> list[str]:
@@ -35,7 +37,7 @@ def _pile(stated: Reading) -> NDArray[np.bool_]:
     piled = size == sizes[counts.argmax()] if len(sizes) else stated.free
     # Rows that are alike get equal coefficients from some methods.
     distinct = len(np.unique(stated.certificate.residuals[piled]))
-    return piled & (distinct >= _PILE and size[piled].max() > 0.01 * size.max())
+    return piled & bool(distinct >= _PILE and size[piled].max() > 0.01 * size.max())
 
 
 def piled_up(stated: Reading) -> Iterator[str]:
@@ -68,7 +70,7 @@ def _left_out(stated: Reading) -> Iterator[str]:
     if (
         not 0 < wrong.sum() < np.count_nonzero(coef) / 2
         or coef[wrong].any()
-        or found.violation < 0.02
+        or found.violation < _GROSS
     ):
         return
     distance = np.abs(found.residuals)
@@ -81,12 +83,14 @@ def _left_out(stated: Reading) -> Iterator[str]:
 
 
 def _partly_solved(stated: Reading) -> Iterator[str]:
-    """A step levels two free rows or all of them."""
+    """A step levels two free rows or all of them. Under squared loss, signs may then change."""
+    if stated.problem.squared_loss:
+        return
     steps, found = stated.steps, stated.certificate
     level = np.count_nonzero(steps * len(steps) < 1e-4 * stated.spread)
     if stated.answer.intercept is not None:  # Then the solver takes those rows to be on the edge.
         level = min(level, np.count_nonzero(found.violations[stated.free] < 1e-4 * found.violation))
-    if level >= 2 and steps.max() > _SOLVED * stated.spread and found.violation > 0.01:
+    if level >= 2 and steps.max() > _SOLVED * stated.spread and found.violation > _GROSS:
         yield (
             f"{level + 1} or more free rows are exactly on the tube's edge, while others are "
             f"{steps.max():.2g} or more from it"

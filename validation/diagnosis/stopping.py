@@ -52,7 +52,11 @@ def _signs(stated: Reading, *rounded: Reading) -> Iterator[str]:
 def _fresh_intercept(reading: Reading, by_rule: Iterable[float]) -> Iterator[str]:
     """A solver takes its intercept from its own residuals, so that shows whether they are these."""
     given, near = reading.answer.intercept, _CHANCE / 10 * reading.spread
-    if given is not None and reading.problem.has_intercept and any(abs(b - given) < near for b in by_rule):
+    if (
+        given is not None
+        and reading.problem.has_intercept
+        and any(abs(b - given) < near for b in by_rule)
+    ):
         yield "its intercept was worked out from the right residuals, before they had settled"
 
 
