@@ -1,9 +1,12 @@
 """Which stages each method runs, and in what order."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from tubefit.solvers import last_digits, newton, pivoting, primal, smo, storing, textbook
-from tubefit.solvers.run import Outcome, Run
+from tubefit.solvers.point import Point
+from tubefit.solvers.repeats import Merger
+from tubefit.solvers.run import LimitReached, Outcome, Run
 
 # Where rounding u may cost this many times the tolerance, the dual engines would only waste time.
 _HOPELESS = 1e3
@@ -13,6 +16,12 @@ _STEPS_PER_OFFER = 10  # For the textbook method. A certificate takes about as l
 def auto(run: Run) -> Outcome:
     """Come near the optimum's face by whichever engine suits the kernel, then solve it exactly."""
     problem = run.problem
+    merger = (
+        None if problem.n_samples <= storing.FEW_ROWS or run.options.trace else Merger.of(problem)
+    )
+    if merger is not None and _with_rows_merged(run, merger) is Outcome.OPTIMAL:
+        return Outcome.OPTIMAL
+
     is_stiff = primal.applies(problem) and primal.is_stiff(problem, _HOPELESS * run.options.tol)
     if is_stiff and _in_the_primal(run) is Outcome.OPTIMAL:
         return Outcome.OPTIMAL
@@ -62,6 +71,23 @@ def textbook_alone(run: Run) -> Outcome:
         if run.iterations % _STEPS_PER_OFFER == 0 and run.offer():
             return Outcome.OPTIMAL
     return Outcome.OPTIMAL if run.certify() else Outcome.STALLED
+
+
+def _with_rows_merged(run: Run, merger: Merger) -> Outcome:
+    """Solve the smaller problem, and certify its answer on the whole one."""
+    point = Point(storing.at_the_start(merger.merged.gram, run.options.memory))
+    point.move_to(merger.gather(run.point.coef))
+    inner = run.part(merger.merged, point)
+    with suppress(LimitReached):  # It is raised again below, once the point is carried back.
+        auto(inner)
+    inner.certify_closest()
+    coef, w = merger.share_out(inner.best[0]), inner.best[1].w
+    run.iterations = inner.iterations
+    if run.certify_coef(coef, w) or run.best[1].meets(run.options.tol):
+        return Outcome.OPTIMAL
+    run.jump_to(coef)
+    run.spend(0)
+    return Outcome.UNFINISHED
 
 
 def _in_the_primal(run: Run) -> Outcome:

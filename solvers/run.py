@@ -83,6 +83,12 @@ class Run:
         self.rounding = _ROUNDING * dual.spread
         self.negligible = max(_MARGIN * self.allowed_violation, self.rounding)
 
+    def part(self, problem: Problem, point: Point) -> Run:
+        """A solve of another problem that counts towards this one's limits."""
+        run = Run(problem, point, self.options, self._started)
+        run.iterations = self.iterations
+        return run
+
     def slope(self) -> Floats:
         dual, point = self.problem.dual, self.point
         slope = dual.target - point.fitted
@@ -181,6 +187,8 @@ class Run:
 
     def certify_closest(self) -> None:
         """Make `best` the best that a solve has to show, once it has stopped short."""
+        if self._best is not None and self._best[1].meets(self.options.tol):
+            return
         if self._best is None or self._certified_at != self.point.moves:
             self.certify()
         (coef, shortfall), self._closest = self._closest, (self.point.coef, np.inf)

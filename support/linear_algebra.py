@@ -11,6 +11,7 @@ from tubefit.support.threads import FETCH, MULTIPLY_ADD, in_parallel, pieces
 Array = NDArray[np.floating[Any]]
 
 _PANEL = 256  # Wide enough for matrix products at full speed.
+_STRIP = 96  # Rows whose update stays in the processor's cache until it is added.
 _ONE_CALL = 6 * _PANEL  # Up to this size, LAPACK takes some 50 ms and threads gain little.
 
 
@@ -27,7 +28,16 @@ def product(A: Array, B: Array, out: Array | None = None) -> Array:
 
 def add_outer_products(matrix: Array, vectors: Array, weight: float) -> None:
     """Add weight * v v' to the lower triangle of `matrix`, for each row v of `vectors`."""
-    blas.dsyrk(weight, vectors.T, beta=1.0, c=matrix.T, overwrite_c=True)
+    n = len(matrix)
+    if n <= _ONE_CALL:
+        blas.dsyrk(weight, vectors.T, beta=1.0, c=matrix.T, overwrite_c=True)
+        return
+
+    def add(top: int) -> None:  # SciPy's BLAS would keep the other threads waiting.
+        end = min(top + _STRIP, n)
+        matrix[top:end, :end] += (weight * vectors[:, top:end].T) @ vectors[:, :end]
+
+    in_parallel(add, range(0, n, _STRIP)[::-1], n * n * len(vectors) * MULTIPLY_ADD / 2)
 
 
 def factorise(matrix: Array, ridge: Array | float) -> Array:

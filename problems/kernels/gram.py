@@ -70,6 +70,14 @@ class Gram(ABC):
             f"for its symmetric part with {self.added_diagonal:.1e} added to the diagonal."
         )
 
+    @cached_property
+    def row_labels(self) -> Rows:
+        """0, 1, 2, ..., with one label for equal rows. They are told by an irrational projection."""
+        rows = self.X if self.features is None else self.features
+        projection = rows @ np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2)
+        labels: Rows = np.unique(projection, return_inverse=True)[1]
+        return labels
+
     @abstractmethod
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
         """K[rows][:, columns], in a new array or in `out`."""

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from tubefit.problems.arrays import LARGEST, Floats, Rows, as_array
+from tubefit.problems.arrays import LARGEST, Floats, Rows, as_array, blocks
 from tubefit.support.memory import require_memory
 
 Inputs: TypeAlias = Floats | sparse.csr_array
@@ -55,9 +55,14 @@ def variance(X: Inputs, weights: Floats) -> float:
     """Of all the entries of X together, with each row counted by its weight."""
     share = weights / (weights.sum() * X.shape[1])
     if isinstance(X, np.ndarray):
-        centred = X - X[weights.argmax(), 0]  # So that a constant X gives exactly 0.
-        centred -= np.einsum("i,ij", share, centred).sum()
-        return float(np.einsum("i,i", share, np.vecdot(centred, centred)))
+        origin = X[weights.argmax(), 0]  # So that a constant X gives exactly 0.
+        parts = list(blocks(*X.shape))
+        mean = origin + sum(
+            np.einsum("i,ij", share[rows], X[rows] - origin).sum() for rows in parts
+        )
+        return float(
+            sum(np.einsum("i,i", share[rows], squared_norms(X[rows] - mean)) for rows in parts)
+        )
     counts = np.diff(X.indptr)
     shares = np.append(np.repeat(share, counts), (share * (X.shape[1] - counts)).sum())
     return variance(np.append(X.data, 0.0)[:, None], shares)

@@ -105,6 +105,19 @@ def gaussian_of_products(P: Floats, left: Floats, right: Floats, gamma: float) -
 
 
 @compiled
+def polynomial_of_products(P: Floats, gamma: float, coef0: float, bits: Any, base: Floats) -> None:
+    """Turn each a . b into (gamma a . b + coef0)^degree, by squaring along the degree's `bits`."""
+    for j in range(len(P)):
+        for i in range(len(base)):
+            base[i] = gamma * P[j, i] + coef0
+            P[j, i] = base[i] if bits[0] else 1.0
+        for k in range(1, len(bits)):
+            is_set = bits[k]
+            for i in range(len(base)):
+                P[j, i] = P[j, i] * P[j, i] * (base[i] if is_set else 1.0)
+
+
+@compiled
 def add_sparse_products(
     row_starts: Rows,
     columns: Rows,

@@ -156,24 +156,16 @@ class Polynomial(PairwiseKernel):
         return Points.of(X, Layout(X, centred=False) if like is None else like.layout)
 
     def entries(self, A: Any, B: Any, out: Floats | None = None) -> Floats:
-        K: Floats = A.products(B, out)
-        for block in blocks(*K.shape):
-            self._raise(K[block])
-        return K
+        return self._raise(A.products(B, out))
 
     def diagonal(self, X: Inputs) -> Floats:
-        return self._raise(squared_norms(X))
+        return np.asarray(self._raise(squared_norms(X)[None])[0])
 
     def rounding(self, X: Inputs) -> float:
         return 1.0 + self.degree
 
     def _raise(self, products: Floats) -> Floats:
-        """Turn products into entries, by repeated squaring: many times faster than pow()."""
-        base = float(self.gamma) * products + self.coef0
-        products[:] = base if self.degree else 1.0
-        with np.errstate(over="ignore"):
-            for bit in f"{self.degree:b}"[1:]:
-                products *= products
-                if bit == "1":
-                    products *= base
+        bits = np.array([bit == "1" for bit in f"{self.degree:b}"])
+        base = np.empty(products.shape[1])
+        loops.polynomial_of_products(products, float(self.gamma), float(self.coef0), bits, base)
         return products

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats, Rows, blocks
+from tubefit.problems.arrays import Floats, Rows, blocks
 from tubefit.problems.kernels import loops
+from tubefit.problems.kernels.freivalds import passes_freivalds_test
 from tubefit.problems.kernels.gram import CachedGram, Gram, Measure, sum_error
 from tubefit.problems.kernels.inputs import Inputs, take
 from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel
@@ -22,7 +23,6 @@ MAX_PAIRWISE_ROWS = 250_000
 # share a few lines of the cache. Dearer entries get larger tiles, to spread the cost of packing.
 _SIDE, _TIME_PER_SIDE, _MOST_SIDES = 224, 10.0, 3
 _SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
-_ENTRIES_PER_LOG = 16  # Their product underflows only if they average under 1e-19.
 
 
 class PairwiseGram(Gram):
@@ -88,29 +88,8 @@ class PairwiseGram(Gram):
         return PairwiseGram(Gaussian(1.0), self.X, singles)
 
     def confirms(self, K: Floats) -> bool:
-        """Freivalds' test, on log K = -gamma |x_i - x_j|^2, whose product with a vector is quick.
-
-        A wrong entry moves its row's product. Neighbouring columns share their random weight, and
-        so one logarithm.
-        """
-        if not (isinstance(self.kernel, Gaussian) and self.is_slow):
-            return False
-        starts, points = np.arange(0, len(K), _ENTRIES_PER_LOG), self.kernel.prepare(self.X)
-        if not isinstance(points, Points):
-            return False
-        weights = np.random.default_rng(0).choice([-1.0, 1.0], len(starts))
-        v, squares = weights.repeat(_ENTRIES_PER_LOG)[: len(K)], points.squares
-
-        def logarithms(rows: slice) -> Floats:
-            with np.errstate(all="ignore"):
-                return np.log(np.multiply.reduceat(K[rows], starts, axis=1)) @ weights
-
-        found = np.concatenate(in_parallel(logarithms, pieces(len(K), len(K))))
-        distances = squares * v.sum() + squares @ v - 2 * points.apply_products(v)
-        gamma = float(self.kernel.gamma)
-        sizes = 1 + gamma * (squares + np.sqrt(np.mean(squares**2)))
-        allowed = EPS * self.rounding * sizes * np.sqrt(len(K) * _ENTRIES_PER_LOG)
-        return bool((abs(found + gamma * distances) <= allowed).all())
+        points = self._points
+        return isinstance(points, Points) and passes_freivalds_test(self.kernel, points, K)
 
     def _whole(self) -> Floats:
         return self._symmetric(self._points, None)

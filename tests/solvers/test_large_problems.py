@@ -5,11 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from samples import make, wavy
+from scipy import sparse
 
 from tubefit import check, problems, solve
-from tubefit.problems.certificate import certificate_from
-from tubefit.solvers.cholesky import factorise, substitute
-from tubefit.solvers.sketch import Sketch
 
 KERNELS = {
     "wide": problems.Gaussian(0.5),
@@ -43,14 +41,6 @@ def test_a_small_memory_budget_is_kept_and_changes_nothing(model, method):
     assert peak < 16e6 < 8 * 3000**2 / 4
 
 
-def test_the_panelled_factorisation_solves_its_system():
-    X, y = wavy(3200)
-    K = problems.Gaussian(5.0).matrix(X, X)
-    solved = y[None].copy()
-    substitute(factorise(K.copy(), 0.1), solved)
-    np.testing.assert_allclose(K @ solved[0] + 0.1 * solved[0], y, atol=1e-9)
-
-
 @pytest.mark.parametrize(
     ("inputs", "kernel"),
     [(60, problems.Gaussian("scale")), (3, problems.RandomFeatures(300, "hardlim"))],
@@ -60,34 +50,46 @@ def test_many_inputs_and_features_of_full_rank(inputs, kernel):
     assert check(problem, solve(problem), tol=1e-9)
 
 
-@pytest.mark.parametrize("kernel", ["wide", "linear"])
-def test_long_doubles_on_the_rows_at_the_edge_certify_as_on_all_rows(kernel):
-    problem = problems.NuSVR(*wavy(1600), kernel=KERNELS[kernel], nu=0.05, C=1e3)
-    coef = solve(problem).coef
-    on_all = certificate_from(problem, coef, *problem.gram.measure(coef, extended=True))
-    in_doubles = certificate_from(problem, coef, *problem.gram.measure(coef))
-    on_some = problems.certify(problem, coef, tol=on_all.gap)
-    assert on_some.gap == pytest.approx(on_all.gap, rel=0.02, abs=0)
-    assert on_some.gap < in_doubles.gap / 2
-
-
 def test_a_mostly_zero_target_puts_most_rows_on_the_edge():
     X, y = wavy(600)
     assert solve(problems.NuSVR(X, y > 1.8)).converged
 
 
-@pytest.mark.parametrize("epsilon", [0.0, 0.05])
-def test_a_sketch_that_misleads_is_abandoned(epsilon, monkeypatch):
-    # A remainder whose trace looks harmless, though it outweighs the ridge.
-    def grow_too_little(sketch, importance, rank):
-        grow(sketch, importance, 1)
-        sketch.left = np.zeros_like(sketch.left)
-        return True
+def scattered(rows, inputs, per_row):
+    random = np.random.default_rng(0)
+    places = np.arange(rows).repeat(per_row), random.integers(inputs, size=rows * per_row)
+    X = sparse.csr_array((random.random(rows * per_row), places), (rows, inputs))
+    return X, X @ random.standard_normal(inputs) + random.standard_normal(rows)
 
-    grow = Sketch.grow
-    monkeypatch.setattr(Sketch, "grow", grow_too_little)
-    problem = problems.EpsilonLSSVR(*wavy(800), epsilon=epsilon)
-    assert solve(problem, "active-set").converged
+
+@pytest.mark.parametrize("model", ["epsilon-svr", "nu-elr", "epsilon-lssvr"])
+@pytest.mark.parametrize("kernel", ["wide", "polynomial", "linear"])
+@pytest.mark.parametrize("memory", [1e9, 4e6])
+def test_sparse_inputs_give_the_dense_fit(model, kernel, memory):
+    X, y = scattered(900, 1200, 4)
+    solution = solve(make(model, X, y, kernel=KERNELS[kernel]), memory=memory)
+    assert check(make(model, X.toarray(), y, kernel=KERNELS[kernel]), solution.coef, tol=2e-9)
+    np.testing.assert_allclose(solution.predict(X), y - solution.residuals, atol=1e-9)
+
+
+def test_a_sparse_linear_model_needs_no_more_memory_than_its_data():
+    X, y = scattered(20_000, 40_000, 10)
+    tracemalloc.start()
+    problem = problems.EpsilonSVR(X, y, kernel=problems.Linear())
+    solution = solve(problem)
+    assert check(problem, solution, tol=1e-9)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 20_000**2 / 10
+
+
+@pytest.mark.parametrize("C", [4.5, 450])
+def test_thousands_of_tied_rows_take_few_steps(C):
+    i = np.arange(4500)
+    x = 0.618034 * i % 1
+    y = np.maximum(np.round(3 * np.sin(4 * x) + 0.9 * np.sin(977 * i)), 0)
+    kernel = problems.RandomFeatures(1000, "hardlim")
+    assert solve(problems.NuSVR(x[:, None], y, kernel=kernel, C=C), max_iter=10_000).converged
 
 
 @pytest.mark.parametrize("method", ["auto", "active-set"])

@@ -94,6 +94,16 @@ def test_a_trace_runs_from_the_start_to_the_optimum(method):
     assert solve(problem, method).trace == ()
 
 
+def test_a_long_solve_reports_its_progress_and_is_not_changed_by_it(monkeypatch):
+    problem, reports = NuSVR(*wavy(1200), kernel=Gaussian(9.0)), []
+    quiet = solve(problem, progress=lambda *report: reports.append(report))
+    monkeypatch.setattr("tubefit.solvers.run._PROGRESS_SECONDS", 0.0)
+    watched = solve(problem, progress=lambda *report: reports.append(report))
+    np.testing.assert_array_equal(watched.coef, quiet.coef)
+    assert reports[-1][0] == watched.iterations
+    assert max(violating for _, _, violating in reports) > 100
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
