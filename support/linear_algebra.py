@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
-from tubefit.support.threads import FETCH, MULTIPLY_ADD, in_parallel, pieces
+from tubefit.support.threads import FETCH, MULTIPLY_ADD, in_parallel, one_blas_thread, pieces
 
 Array = NDArray[np.floating[Any]]
 
@@ -48,8 +48,9 @@ def factorise(matrix: Array, ridge: Array | float) -> Array:
     matrix.ravel()[:: len(matrix) + 1] += ridge
     if len(matrix) <= _ONE_CALL:
         return _factorise_in_place(matrix)
-    for start in range(0, len(matrix), _PANEL):
-        _factorise_panel(matrix, start)
+    with one_blas_thread:
+        for start in range(0, len(matrix), _PANEL):
+            _factorise_panel(matrix, start)
     return matrix
 
 

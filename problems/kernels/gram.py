@@ -72,7 +72,7 @@ class Gram(ABC):
 
     @cached_property
     def row_labels(self) -> Rows:
-        """0, 1, 2, ..., with one label for equal rows. They are told by an irrational projection."""
+        """0, 1, 2, ..., with one label for equal rows. An irregular projection tells them."""
         rows = self.X if self.features is None else self.features
         projection = rows @ np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2)
         labels: Rows = np.unique(projection, return_inverse=True)[1]

@@ -28,9 +28,7 @@ _SINGLE_REDUCTION = 1e-5  # What one round in singles can take off the steepest 
 # While over a hundredth as many rows violate (17) as are free, the slopes outside a working set
 # soon go stale, so a round takes only a little off its steepest rate.
 _SETTLED_SHARE, _UNSETTLED_REDUCTION, _SETTLED_REDUCTION = 0.01, 0.25, 0.003
-_WHOLE_FROM = (
-    1 / 4
-)  # Of the rows: with more in play, blocks of a stored kernel are not worth copying.
+_WHOLE_FROM = 1 / 4  # With more of the rows in play, a stored kernel's blocks are not worth copying.
 _STEPS_PER_ROW = 2  # On the whole kernel, the steepest rate must halve in so many steps.
 _STEPS_PER_CHOSEN_ROW, _MORE_PER_CHOSEN_ROW = 5, 1 / 200  # A working set's steps grow as a pivot.
 _MOST_STEPS_PER_ROW = 100  # A bound on the approach, which ends far sooner on all our benchmarks.

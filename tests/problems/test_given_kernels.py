@@ -45,7 +45,7 @@ def test_a_matrix_that_only_rounding_makes_indefinite_is_fitted_and_named(K):
 
 
 def test_a_matrix_in_full_doubles_is_taken_as_it_is():
-    K = 1e6 * X @ X.T
+    K = 1e6 * (X @ X.T)
     problem = problem_of(K)
     assert problem.gram.note is None
     np.testing.assert_array_equal(problem.X, K)
