@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from tubefit import solvers
 from tubefit.estimators.kernels import KernelArgument, KernelFunction, kernel_from
-from tubefit.problems import Linear, Precomputed, Predictor, Problem, Solution
+from tubefit.problems import Kernel, Linear, Precomputed, Predictor, Problem, Solution
 from tubefit.problems.arrays import Floats, as_count, as_number
 from tubefit.problems.kernels import Gram
 from tubefit.scaling import Relative
@@ -136,8 +136,9 @@ class TubeRegressor(Regressor):
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
         coef = self.predictor_.weights[None]
-        if sparse.issparse(self.dual_coef_):
-            return type(self.dual_coef_)(coef)
+        container: Any = type(self.dual_coef_)
+        if container is not np.ndarray:  # Sparse, as after scikit-learn's fit to sparse X.
+            return container(coef)
         coef.flags.writeable = False
         return coef
 
@@ -162,7 +163,8 @@ class TubeRegressor(Regressor):
     def _state(self, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Any]:
         """The problem, and the checked X. X may also be a Gram of this estimator's kernel."""
         self._forget()
-        self._similarity, kernel = None, None
+        self._similarity = None
+        kernel: Kernel | None = None
         if isinstance(X, Gram):
             self._expect_columns(X.X.shape[1])
             data, X = X, X.X

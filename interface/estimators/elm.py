@@ -61,10 +61,10 @@ class ELM(Regressor):
             for block in system():
                 residuals = block[:, -1] - block[:, :-1] @ w
                 slope += residuals @ block[:, :-1]
-                squares += residuals @ residuals
+                squares += float(residuals @ residuals)
         size = norm * linalg.norm(root * y)
         self.stationarity_ = float(linalg.norm(slope) / size) if size else 0.0
-        self.objective_, self.flatness_ = float(squares) / 2, float(linalg.norm(w))
+        self.objective_, self.flatness_ = squares / 2, float(linalg.norm(w))
         self.predictor_ = problems.Predictor(kernel, X.shape[1], w, 0.0)
         return self
 
@@ -77,7 +77,7 @@ def _least_squares(system: Iterator[Floats]) -> tuple[Floats, int, float]:
     """
     reduced = next(system)
     for block in system:
-        reduced = np.linalg.qr(np.vstack([reduced, block]), mode="r")
+        reduced = np.asarray(np.linalg.qr(np.vstack([reduced, block]), mode="r"))
     H, y = reduced[:, :-1], reduced[:, -1]
     # The cut-off ignores the number of rows, so that repeating one and weighting it give one rank.
     w, _, rank, singular = linalg.lstsq(H, y, EPS * max(H.shape[1], 64), check_finite=False)

@@ -13,7 +13,15 @@ from scipy import linalg
 
 from tubefit.files.encoding import Dataset
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.problems.kernels import Gaussian, Kernel, Precomputed, RandomFeatures, dense, gram_of
+from tubefit.problems.kernels import (
+    Gaussian,
+    Kernel,
+    Linear,
+    Precomputed,
+    RandomFeatures,
+    dense,
+    gram_of,
+)
 from tubefit.scaling import DEFAULT_EPSILON, standardisation
 from tubefit.support.threads import one_blas_thread
 from tubefit.training.fitting import cost_unit, has_intercept, has_squared_loss
@@ -22,6 +30,13 @@ Options = dict[str, Any]
 
 _ROWS = 400
 _COSTS = [float(f"{digit}e{power}") for power in range(-2, 6) for digit in (1, 3)] + [1e6]
+_ENTERING = (
+    0.1,
+    1,
+    10,
+    1e3,
+)  # C times an eigenvalue, as its direction goes from unfitted to fitted.
+_LEAST_ERROR = 1e-3  # So that an exact fit still has a cost.
 _GAMMAS = (0.3, 1, 3, 10, 30, 100, 300, 1000)  # Times `default_gamma`.
 # Times the inputs' spread, the hidden weights' scale runs from nearly straight nodes to ones about
 # as sharp as the last of the _GAMMAS. Sigmoids suit steps and tables, and sines waves and bumps.
@@ -136,27 +151,56 @@ def _sample(name: str, dataset: Dataset) -> _Sample:
 def _costs(
     name: str, sample: _Sample, make_kernel: Callable[..., Kernel], shape: Options
 ) -> list[_Trial]:
-    """Kernel ridge regression at each cost that double precision can resolve, as the model's C."""
-    kernel, root = make_kernel(**shape), np.sqrt(sample.weight)
+    """Kernel ridge regression at each cost worth trying, with that cost as the model's C."""
+    kernel = make_kernel(**shape)
+    if isinstance(kernel, Linear) and sample.X.shape[1] < len(sample.y) - 1:
+        spectrum, basis, costs = _linear_spectrum(sample, centred=has_intercept(name))
+        steepest = math.inf
+    else:
+        spectrum, basis, costs = _kernel_spectrum(sample, kernel)
+        steepest = _STEEPEST_GAUSSIAN if isinstance(kernel, Gaussian) else _STEEPEST
+    trials: list[_Trial] = []
+    for C in costs:
+        error = _left_out(sample, basis, 1 / (1 + C * spectrum))
+        if not has_squared_loss(name):
+            # At an error r the squared loss has the slope C r, and the absolute loss C.
+            C = float(f"{C * max(error, _LEAST_ERROR):.1g}")
+            if trials and steepest < C:
+                break
+        C = float(f"{C * cost_unit(name, sample.deviation):.6g}")
+        trials.append(_Trial(error, shape | {"C": C}))
+    return trials
+
+
+def _kernel_spectrum(sample: _Sample, kernel: Kernel) -> tuple[Floats, Floats, list[float]]:
+    """The weighted K's eigenvalues and eigenvectors, and the costs that doubles can resolve."""
     if isinstance(kernel, Precomputed):
         K = dense(sample.X[:, sample.rows])
     else:
         K = gram_of(kernel.bind(sample.X, sample.weight), sample.X).matrix()
-    size = 10.0 ** round(math.log10(max(np.average(K.diagonal(), weights=sample.weight), 0) or 1))
+    diagonal = float(np.average(K.diagonal(), weights=sample.weight))
+    size = 10.0 ** round(math.log10(diagonal)) if diagonal > 0 else 1.0
+    root = np.sqrt(sample.weight)
     spectrum, basis = linalg.eigh(K * np.outer(root, root), driver="evd", check_finite=False)
-    steepest = _STEEPEST_GAUSSIAN if isinstance(kernel, Gaussian) else _STEEPEST
-    trials: list[_Trial] = []
-    for cost in np.divide(_COSTS, size):
-        if trials and cost * spectrum[-1] / sample.share >= _STIFFEST:
-            break
-        error = _left_out(sample, basis, 1 / (1 + cost * spectrum.clip(0)))
-        # At an error r the squared loss has the slope C r, and the absolute loss C.
-        C = cost if has_squared_loss(name) else float(f"{cost * max(error, 1e-3):.1g}")
-        if trials and steepest < C and not has_squared_loss(name):
-            break
-        C = float(f"{C * cost_unit(name, sample.deviation):.6g}")
-        trials.append(_Trial(error, shape | {"C": C}))
-    return trials
+    costs = [cost / size for cost in _COSTS]
+    resolved = [cost for cost in costs if cost * spectrum[-1] / sample.share < _STIFFEST]
+    return spectrum.clip(0), basis, resolved or costs[:1]
+
+
+def _linear_spectrum(sample: _Sample, centred: bool) -> tuple[Floats, Floats, list[float]]:
+    """The same from X itself, since K would lose a small raw column beside a large one.
+
+    The solvers work from X too, so no cost is too stiff. The costs are those at which some
+    direction of X comes into the fit, however far apart they are.
+    """
+    X = dense(sample.X)
+    X = X - np.average(X, axis=0, weights=sample.weight) if centred else X
+    basis, singular, _ = linalg.svd(X * np.sqrt(sample.weight)[:, None], check_finite=False)
+    squares = np.square(singular[singular > EPS * len(X) * singular[0]])
+    entering = np.outer(_ENTERING, 1 / squares)
+    halves = np.unique(np.round(2 * np.log10(entering)))  # Of a power of ten.
+    costs = [float(f"{10 ** (half / 2):.1g}") for half in halves]
+    return np.pad(squares, (0, len(X) - len(squares))), basis, costs or [1.0]
 
 
 def _sizes(

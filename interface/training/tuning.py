@@ -36,7 +36,9 @@ def default_grid(model: str, kernel: Kernel, dataset: Dataset, guess: Options) -
         grid: Grid = {"n_hidden": [2, 3, 5, 8, 12, 20, 30, 50, 100, 200]}
     else:
         deviation = standardisation(dataset.y, dataset.sample_weight)[1]
-        highest = math.inf if has_squared_loss(model) else _STEEPEST * deviation
+        highest = (
+            math.inf if has_squared_loss(model) else max(_STEEPEST * deviation, 4 * guess["C"])
+        )
         costs = multiples(guess["C"], 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
         tubes = multiples(deviation, 0.01, 0.03, 0.1, 0.25, 0.5)
         grid = {

@@ -350,3 +350,13 @@ def test_a_terminal_sees_the_solvers_progress(cli, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     assert "Fitting nu-elr: step 1,200, 34 rows not yet optimal" in cli("fit", "train.csv").err
+
+
+@pytest.mark.parametrize("size", [1e8, 1e-8])
+@pytest.mark.parametrize("model", ["lssvr", "epsilon-svr", "nu-svr"])
+def test_the_default_c_fits_raw_columns_of_very_different_sizes(fit, model, size):
+    i = np.arange(200)
+    X = np.column_stack([2000 + i % 16, size * (1.1 + np.sin(i)), np.cos(3 * i)])
+    y = X @ [0.3, 2 / size, 5] + np.sin(7 * i)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("train.csv", index=False)
+    assert fit("--model", model, "--kernel", "linear", "--no-scale")["training_r2"] > 0.96
