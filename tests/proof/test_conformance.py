@@ -375,6 +375,43 @@ def test_a_time_out_also_stops_what_a_function_started(tmp_path):
     assert int((tmp_path / "pid").read_text()) not in living
 
 
+def write_script(folder):
+    """A program that declines every problem, and gives its first argument as the reason."""
+    folder.mkdir(exist_ok=True)
+    windows = sys.platform == "win32"
+    path = folder / ("solver.bat" if windows else "solver")
+    path.write_text(
+        "@echo unsupported %~1\n" if windows else '#!/bin/sh\nprintf "unsupported %s" "$1"\n'
+    )
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("folder", "written", "argument"),
+    [
+        ("tools", "{}", ""),
+        ("tools", "{} --quiet", "--quiet"),
+        ("tools", "'{}'", ""),
+        ("Program Files", "{}", ""),
+        ("Program Files", '"{}" "two words"', "two words"),
+        ("Program Files", "'{}' 'C:\\temp\\new'", "C:\\temp\\new"),
+        ("O'Neil #1", "{}", ""),
+        ("O'Neil #1", '"{}" --quiet', "--quiet"),
+    ],
+)
+def test_a_path_runs_as_this_system_writes_it(folder, written, argument, tmp_path):
+    command = conformance.Command(written.format(write_script(tmp_path / folder)))
+    [result] = conformance.run(command, PAIR[:1]).results
+    assert (result.status, result.message) == ("skipped", argument)
+    assert conformance.Command(str(command)).words == command.words
+
+
+def test_a_script_runs_by_its_bare_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(write_script(tmp_path).parent), prepend=os.pathsep)
+    assert statuses(conformance.run(conformance.Command("solver"), PAIR[:1])) == ["skipped"]
+
+
 NUMBERS = st.floats() | st.integers(-(10**400), 10**400)
 VALUES = st.recursive(NUMBERS | st.none() | st.text(max_size=3), st.lists, max_leaves=4)
 REPLIES = st.fixed_dictionaries(

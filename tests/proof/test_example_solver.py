@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 from planted_bugs import BUGS
@@ -62,34 +61,10 @@ def test_a_cache_bug_needs_the_medium_cases(tmp_path):
     assert conformance.run(program, conformance.cases("since-0.1", "ordinary"))
 
 
-@pytest.mark.parametrize(
-    ("folder", "written"),
-    [
-        ("tools", "{}"),
-        ("tools", "{} --verbose"),
-        ("tools", "'{}'"),
-        ("Program Files", "{}"),
-        ("Program Files", '"{}" "an argument"'),
-        ("Program Files", "'{}' --verbose"),
-        ("O'Neil #1", "{}"),
-        ("O'Neil #1", '"{}" --verbose'),
-    ],
-)
-def test_a_path_runs_as_this_system_writes_it(folder, written, example, cli, tmp_path):
-    (tmp_path / folder).mkdir()
-    program = shutil.copy(example.words[0], tmp_path / folder)
-    options = ("--protocol", "text", "--name", "nu-svr.linear", "--json")
-    run = cli("conformance", "--command", written.format(program), *options)
-    assert run.status == 0, run.err
-    # The results name the command in a form that reads back.
-    assert conformance.Command(json.loads(run.out)["solver"]).words[0] == program
-
-
-@pytest.mark.skipif(sys.platform != "win32", reason="only Windows has batch files")
-def test_a_batch_file_runs_by_its_bare_name(example, tmp_path, monkeypatch):
-    (tmp_path / "wrapper.bat").write_text(f'@"{example.words[0]}"\n')
-    monkeypatch.chdir(tmp_path)
-    assert conformance.run(conformance.Command("wrapper", "text"), [CASES["nu-svr.linear"]])
+def test_the_command_runs_it_by_its_path(example, cli):
+    options = ("--protocol", "text", "--name", "*.linear", "--json")
+    run = cli("conformance", "--command", example.words[0], *options)
+    assert (run.status, json.loads(run.out)["counts"]) == (0, {"passed": 4, "skipped": 3})
 
 
 def test_a_program_sent_the_wrong_form_says_so(example):
