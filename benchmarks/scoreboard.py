@@ -13,7 +13,7 @@ import tubefit
 from tubefit import conformance, problems
 
 PEERS = Path(__file__).parents[1] / "examples" / "peers"
-SECONDS = 20.0
+SECONDS = 120.0
 
 
 @cache

@@ -4,6 +4,8 @@ import cv2
 import hpelm
 import lssvr
 import numpy as np
+import sklearn.svm
+import sklearnex.svm
 
 import tubefit
 from tubefit import problems
@@ -36,6 +38,19 @@ def hpelm_with(function):
     elm = hpelm.ELM(1, 1)
     elm.add_neurons(1, function)
     elm.train(np.array([[0.0], [1.0]]), np.array([[0.0], [1.0]]))
+    return "trained"
+
+
+def constant_target(library):
+    X = np.array([[0.0], [1.0]])
+    return library.SVR().fit(X, [5.0, 5.0]).predict(X)
+
+
+def attempt(label, case, argument):
+    try:
+        print(f"{label}: {case(argument)}")
+    except (KeyError, ValueError) as error:
+        print(f"{label}: {error!r}")
 
 
 def show(case, **settings):
@@ -55,8 +70,6 @@ if __name__ == "__main__":
     for C in (1, 1e4):
         show(lssvr_gaussian, C=C)
     for function in ("tanh", np.tanh):
-        try:
-            hpelm_with(function)
-            print(f"hpelm with {function!r}: trained")
-        except KeyError as error:
-            print(f"hpelm with {function!r}: {error!r}")
+        attempt(f"hpelm with {function!r}", hpelm_with, function)
+    for library in (sklearn.svm, sklearnex.svm):
+        attempt(f"{library.__name__} on a constant target", constant_target, library)
