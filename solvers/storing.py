@@ -38,7 +38,7 @@ def store_if_it_pays(run: Run) -> None:
     if gram.is_stored or not _fits(gram, run.options.memory):
         return
     if gram.features is not None:
-        pays = has_flat_spectrum(run)
+        pays = is_better_stored(run)
     else:
         # Quick entries are used again only if many rows are free, or SMO runs in doubles.
         dual = run.problem.dual
@@ -53,10 +53,12 @@ def is_thin(gram: Gram, rows: int) -> bool:
     return gram.features is not None and rows > _ROWS_PER_FEATURE * gram.features.shape[1]
 
 
-def has_flat_spectrum(run: Run) -> bool:
-    """Whether the features outnumber the rows and leave them nearly orthogonal, as words do."""
+def is_better_stored(run: Run) -> bool:
+    """Whether K fits, and many features leave its rows nearly orthogonal, as words do."""
     gram = run.point.gram
     if gram.features is None or gram.features.shape[1] < len(gram):
+        return False
+    if not _fits(gram, run.options.memory):
         return False
     rows = np.arange(0, len(gram), max(len(gram) // _SAMPLE, 1))
     K = gram.block(rows, rows)

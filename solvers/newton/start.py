@@ -60,7 +60,7 @@ class Start:
         if self.run.point.coef.any():
             return has_features and self.run.working_set().n_violating > _MANY_ROWS
         if has_features:
-            return not storing.has_flat_spectrum(self.run)
+            return not storing.is_better_stored(self.run)
         if self.n <= _MANY_ROWS or storing.tube_holds_most_rows(self.dual):
             return False
         return self._expects_many_support_vectors() and all(

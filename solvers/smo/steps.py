@@ -174,8 +174,10 @@ def take_steps(
 
         i, rate_i, grows_i = row_of[first], rate_of[first], first % 2 == 0
         way_i = 1.0 if first < GROW_DOWN else -1.0
-        way_j = -way_i if second == NONE else 1.0 if second < GROW_DOWN else -1.0
-        may_spend, side_j = slack > 0 or not grows_i, 1 if way_j < 0 else 0
+        may_spend = slack > 0 or not grows_i
+        # Like rows that move in opposite ways cancel most of each other's curvature.
+        way_j = -way_i if may_spend else 1.0 if second < GROW_DOWN else -1.0
+        side_j = 1 if way_j < 0 else 0
         if_grows, if_shrinks = rate_i + guess if may_spend else -math.inf, rate_i - guess
         least = flat * diagonal[i] + like(flat, 1 / _STEEPEST)
         own_rate, rates[side_j, i] = rates[side_j, i], -math.inf  # A row is not its own partner.
