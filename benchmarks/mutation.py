@@ -13,6 +13,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from unittest import mock
 
 import mutants
 import numpy as np
@@ -27,8 +28,8 @@ PARTS = {
     "certificate-fields": mutants.of_certificate_fields,
     "certificate-code": mutants.of_certificate_code,
 }
-# A mutant may keep a solver from ever finishing. A sound solve takes a small part of this.
-SECONDS = 1.0
+# A mutant may keep a solver from ever finishing, so each gets this many times its usual steps.
+PATIENCE, LEAST_STEPS = 10, 200
 # A change of the objective below this is within what the solvers are asked for, with a margin.
 SAME = 1e-8
 
@@ -57,9 +58,19 @@ def campaign(problem: problems.Problem, part: str, only: str = "") -> Iterator[t
     if problem.nu and part == "declarations":
         variants.append(problem.replace(nu=1.0))
     truths = [solve(each) for each in variants]
-    assert all(cross_check(each, backends=["clarabel"], methods=["auto"]) for each in variants)
+    sound = cross_check(problem, backends=["clarabel"])
+    assert sound.passed, sound
+    steps = {run.name: PATIENCE * run.solution.iterations + LEAST_STEPS for run in sound.methods}
+
+    def limited(problem, method, **options):
+        return solve(problem, method, max_iter=steps[method], **options)
+
     for mutant in (each for each in PARTS[part](problem) if only in each.name):
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with (
+            mock.patch("tubefit.validation.comparison.solve", limited),
+            warnings.catch_warnings(action="ignore"),
+            np.errstate(all="ignore"),
+        ):
             fates = (_fate(mutant, truth) for truth in truths)
             fate = next((each for each in fates if each != "harmless"), "harmless")
         yield mutant.name, fate
@@ -68,7 +79,7 @@ def campaign(problem: problems.Problem, part: str, only: str = "") -> Iterator[t
 def _fate(mutant: mutants.Mutant, truth: problems.Solution) -> str:
     """What stops some of the check's runs stops the whole check, so the quick ones go first."""
     with mutant.planted(truth.problem) as problem:
-        check = partial(cross_check, problem, time_limit=SECONDS)
+        check = partial(cross_check, problem, time_limit=10)
         if mutant.form:
             quick = partial(check, forms=[mutant.form], methods=["auto"])
             if any(quick(backends=each).verdict == "failed" for each in ([], ["clarabel"])):

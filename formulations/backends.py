@@ -54,7 +54,7 @@ BACKENDS = ("clarabel", "osqp")
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class BackendOutcome:
     """What a backend returned: its own `status`, minimum `value`, and variables and multipliers.
 
     Without a point, `values` is empty, and `value` is -inf if the backend found the problem
@@ -90,7 +90,7 @@ def backend_named(name: str) -> Backend:
     return _KNOWN.get(name.lower(), _ANY_OTHER)
 
 
-def run(declaration: Declaration, backend: str, seconds: float = math.inf) -> Outcome:
+def run(declaration: Declaration, backend: str, seconds: float = math.inf) -> BackendOutcome:
     """Solve the declaration as it stands. An error that the backend raises is not caught."""
     problem, symbols, known = declaration.problem, declaration.symbols, backend_named(backend)
     settings = dict(known.settings)
@@ -105,20 +105,20 @@ def run(declaration: Declaration, backend: str, seconds: float = math.inf) -> Ou
         raise KeyboardInterrupt
     solution = chain.invert(result, inverse)
     if solution.status in (cp.UNBOUNDED, cp.INFEASIBLE):
-        return Outcome(symbols, solution.status, float(solution.opt_val))
+        return BackendOutcome(symbols, solution.status, float(solution.opt_val))
     if solution.status not in cp.settings.SOLUTION_PRESENT:
-        return Outcome(symbols, solution.status)
+        return BackendOutcome(symbols, solution.status)
     problem.unpack(solution)
     values = declaration.values()
     if not all(np.abs(each).max() < LARGEST**0.5 for each in values.values()):
-        return Outcome(symbols, solution.status)
+        return BackendOutcome(symbols, solution.status)
     discount = sum(
         float(np.sum(np.abs(values[declaration.multipliers[name]]) * constraint.violation()))
         for name, constraint in declaration.constraints.items()
     )
     iterations = solution.attr.get("num_iters") or 0
     value = declaration.objective_value()
-    return Outcome(symbols, solution.status, value, values, discount, iterations)
+    return BackendOutcome(symbols, solution.status, value, values, discount, iterations)
 
 
 def _interruptible(work: Callable[[], Any]) -> Any:

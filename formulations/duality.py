@@ -11,7 +11,7 @@ import numpy as np
 from cvxpy.constraints import Equality
 
 from tubefit.formulations import backends, fitting
-from tubefit.formulations.backends import Outcome
+from tubefit.formulations.backends import BackendOutcome
 from tubefit.formulations.catalogue import FORMS, Formulation
 from tubefit.formulations.declaration import Declaration
 from tubefit.formulations.substitution import substitute
@@ -103,7 +103,7 @@ class _Solved:
     """A declaration, what the backend made of it, and why that is not an optimum, if it is not."""
 
     declaration: Declaration
-    outcome: Outcome
+    outcome: BackendOutcome
     trouble: _Finding | None
 
     @classmethod

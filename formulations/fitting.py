@@ -28,7 +28,7 @@ class Fit(Displayed):
     """A backend's own answer: its `status`, the minimum `value`, and `values` by name."""
 
     problem: Problem
-    outcome: backends.Outcome
+    outcome: backends.BackendOutcome
 
     @property
     def status(self) -> str:
@@ -88,10 +88,12 @@ def declared(formulation: Formulation, symbols: Symbols) -> Declaration:
     return found
 
 
-def attempt(form: str, declaration: Declaration, backend: str) -> tuple[backends.Outcome, str]:
+def attempt(
+    form: str, declaration: Declaration, backend: str
+) -> tuple[backends.BackendOutcome, str]:
     """The backend's outcome and, unless that is an optimum, the reason in plain words."""
     if parts := nonconvex_parts(declaration):
-        outcome = backends.Outcome(declaration.symbols, "not convex")
+        outcome = backends.BackendOutcome(declaration.symbols, "not convex")
         return outcome, _why_not_convex(form, declaration, parts)
     outcome = backends.run(declaration, backend)
     # A backend is asked for more digits than are needed, so "inaccurate" may be enough.
@@ -117,7 +119,7 @@ def _why_not_convex(form: str, declaration: Declaration, parts: list[str]) -> st
     return text
 
 
-def _why_unsolved(form: str, outcome: backends.Outcome) -> str:
+def _why_unsolved(form: str, outcome: backends.BackendOutcome) -> str:
     if outcome.status.startswith(cp.UNBOUNDED):
         text = (
             f"The {form} is unbounded: its objective falls without limit, so a constraint is "

@@ -12,7 +12,7 @@ from time import perf_counter
 import numpy as np
 
 from tubefit.formulations import backends
-from tubefit.formulations.backends import Outcome
+from tubefit.formulations.backends import BackendOutcome
 from tubefit.formulations.catalogue import formulation
 from tubefit.formulations.symbols import Symbols, setting
 from tubefit.problems import Problem
@@ -25,7 +25,9 @@ _GUESS_RANGE = 1e3
 _ZERO_OBJECTIVE = 1e-3
 
 
-def outcomes(problem: Problem, form: str, backend: str, deadline: float) -> Iterator[Outcome]:
+def outcomes(
+    problem: Problem, form: str, backend: str, deadline: float
+) -> Iterator[BackendOutcome]:
     """The backend's answer under each guess at the size of u, likeliest first."""
     declaration_of = formulation(problem, form)
     tolerance = backends.backend_named(backend).tolerance

@@ -14,7 +14,7 @@ from tubefit.problems.models import require_problem
 from tubefit.solvers import METHODS, solve, textbook
 from tubefit.support.threads import one_blas_thread
 from tubefit.validation.comparison_report import CrossCheck, Entry
-from tubefit.validation.comparison_rules import Run, compare
+from tubefit.validation.comparison_rules import JudgedRun, compare
 from tubefit.validation.judge import check
 from tubefit.validation.reference import reference
 
@@ -52,7 +52,7 @@ def cross_check(
 
     def attempt(
         name: str, form: str | None, solver: Callable[..., Solution], tol: float
-    ) -> Run | Entry:
+    ) -> JudgedRun | Entry:
         if on_start:
             on_start(name)
         if name == "textbook" and problem.n_samples > textbook.MAX_ROWS:
@@ -60,7 +60,9 @@ def cross_check(
         try:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 solution = solver(problem, tol=tol, time_limit=time_limit)
-            return Run(name, form, solution, check(problem, solution, tol=tol, diagnose=False))
+            return JudgedRun(
+                name, form, solution, check(problem, solution, tol=tol, diagnose=False)
+            )
         except Exception as error:
             note = f"{name} raised {type(error).__name__}: {error}"
             return Entry(name, "no answer" if isinstance(error, MemoryError) else "crashed", note)

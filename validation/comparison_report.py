@@ -44,6 +44,12 @@ class Comparison:
     allowed: float
     place: str
 
+    @property
+    def note(self) -> str:
+        if self.verdict == "fails" and self.error < inf:
+            return f"{self.place} (off by {self.error:.1e}; {self.allowed:.0e} is allowed)"
+        return "" if self.verdict == "holds" else self.place
+
 
 @dataclass(frozen=True, eq=False)
 class Entry:
@@ -171,12 +177,7 @@ class CrossCheck:
         return stated(self.problem).removeprefix(f"model={self.problem.name}, ")
 
     def _notes(self) -> list[str]:
-        notes = [
-            f"{name}: {each.place}"
-            + (f" (off by {each.error:.1e}; {each.allowed:.0e} is allowed)" * (each.error < inf))
-            for name, each in self.comparisons.items()
-            if each.verdict != "holds"
-        ]
+        notes = [f"{name}: {each.note}" for name, each in self.comparisons.items() if each.note]
         others = [*(entry.note for entry in self.entries.values()), self.problem.gram.note]
         return notes + [note for note in others if note]
 

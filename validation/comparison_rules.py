@@ -10,14 +10,13 @@ optimum has fallen short. One that gets below it has found a constraint missing.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from tubefit.formulations import Declaration, Symbols, factor
-from tubefit.formulations.backends import Outcome
+from tubefit.formulations.backends import BackendOutcome
 from tubefit.formulations.catalogue import SIGNS, formulation
 from tubefit.formulations.substitution import substitute
 from tubefit.formulations.units import objective_scale, target_unit
@@ -29,12 +28,12 @@ from tubefit.validation.report import Report
 
 # The kernel's estimate of its rounding is a typical error, and CVXPY sums with less care.
 _ROUNDING_MARGIN = 8.0
-# An allowance for rounding beyond this would let a wrong declaration through.
-_TOO_BLURRED = 1e-3
+# An error beyond this may be a wrong declaration, even where rounding could explain it.
+_TOO_BLURRED = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class JudgedRun:
     """An answer and the judge's report on it. `form` is None for a hand-written method."""
 
     name: str
@@ -43,7 +42,7 @@ class Run:
     report: Report
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> BackendOutcome:
         assert isinstance(self.solution, Reference)
         return self.solution.outcome
 
@@ -60,17 +59,17 @@ class Run:
 def compare(
     problem: Problem,
     tol: float,
-    declared: dict[str, list[Run | Entry]],
-    written: Sequence[Run | Entry],
+    declared: dict[str, list[JudgedRun | Entry]],
+    written: Sequence[JudgedRun | Entry],
 ) -> CrossCheck:
     """Compare each form's runs and the methods'. A run that gave no answer is an Entry already."""
-    forms = {form: [r for r in runs if isinstance(r, Run)] for form, runs in declared.items()}
-    methods = [run for run in written if isinstance(run, Run)]
+    forms = {form: [r for r in runs if isinstance(r, JudgedRun)] for form, runs in declared.items()}
+    methods = [run for run in written if isinstance(run, JudgedRun)]
     claims = [run for run in methods if run.solution.converged]
     substituted = _substitutions(problem, list(declared), claims)
     substitution = _worst(list(substituted.values()))
 
-    def rank(run: Run) -> tuple[bool, bool, bool, float]:
+    def rank(run: JudgedRun) -> tuple[bool, bool, bool, float]:
         suspect = run.name in substituted and substituted[run.name].verdict == "fails"
         return not run.is_optimal, run.form is not None, suspect, run.report.gap
 
@@ -79,13 +78,16 @@ def compare(
     entries: dict[str, Entry] = {}
     strong_duality, solutions = None, []
     if anchor:
-        rules = _Rules(problem, anchor, substitution.verdict if substitution else "undecided")
+        unmade = "undecided" if written else "not asked"
+        rules = _Rules(problem, anchor, substitution.verdict if substitution else unmade)
         for run in runs:
             entries[run.name], solution = rules.judge(run, substituted.get(run.name))
-            solutions += [solution] if run is not anchor else []
+            # Where there are backends, agreement among the methods is not enough to hold.
+            counts = run.form or solution.verdict == "fails" or not any(forms.values())
+            solutions += [solution] if counts and run is not anchor else []
         strong_duality = rules.strong_duality(forms.get("primal", []), forms.get("dual", []))
 
-    def entries_of(side: Sequence[Run | Entry]) -> tuple[Entry, ...]:
+    def entries_of(side: Sequence[JudgedRun | Entry]) -> tuple[Entry, ...]:
         return tuple(run if isinstance(run, Entry) else entries[run.name] for run in side)
 
     found = {
@@ -103,13 +105,25 @@ def compare(
     )
 
 
+def _weighed(error: float, tol: float, blur: float, place: str) -> Comparison:
+    """A relative `error` beside the tolerance, and the `blur` that rounding may add to it."""
+    error, allowed = math.inf if math.isnan(error) else error, tol + blur
+    if error > allowed:
+        return Comparison("fails", error, allowed, place)
+    return Comparison(
+        "holds" if error <= tol + _TOO_BLURRED else "undecided", error, allowed, place
+    )
+
+
 def _worst(comparisons: Sequence[Comparison]) -> Comparison | None:
     """The largest failure; if there is none, the largest error among those that were decided."""
     order = "undecided", "holds", "fails"
     return max(comparisons, key=lambda each: (order.index(each.verdict), each.error), default=None)
 
 
-def _substitutions(problem: Problem, forms: list[str], runs: list[Run]) -> dict[str, Comparison]:
+def _substitutions(
+    problem: Problem, forms: list[str], runs: list[JudgedRun]
+) -> dict[str, Comparison]:
     if not (forms and runs):
         return {}
     try:
@@ -123,7 +137,9 @@ def _substitutions(problem: Problem, forms: list[str], runs: list[Run]) -> dict[
         return {run.name: found for run in runs}
 
 
-def _substituted(run: Run, symbols: Symbols, declarations: dict[str, Declaration]) -> Comparison:
+def _substituted(
+    run: JudgedRun, symbols: Symbols, declarations: dict[str, Declaration]
+) -> Comparison:
     """The largest difference between what a method states and what the declarations make of it."""
     solution, problem, H = run.solution, run.solution.problem, symbols.H
     stated = variables_of(solution)
@@ -150,10 +166,7 @@ def _substituted(run: Run, symbols: Symbols, declarations: dict[str, Declaration
     error, place = max((math.inf if math.isnan(size) else size, at) for size, at in errors())
     noise = _fitted_error(solution, symbols)
     blur = max(float(np.abs(u) @ noise) / scale, float(noise.max()) / units["primal"])
-    allowed = 2 * run.report.tol + blur
-    if error <= allowed and blur > _TOO_BLURRED:
-        return Comparison("undecided", error, allowed, "rounding would hide a wrong declaration")
-    return Comparison("holds" if error <= allowed else "fails", error, allowed, place)
+    return _weighed(error, 2 * run.report.tol, blur, place)
 
 
 def _fitted_error(solution: Solution, symbols: Symbols) -> Floats:
@@ -171,57 +184,52 @@ def _fitted_error(solution: Solution, symbols: Symbols) -> Floats:
 class _Rules:
     """Judges runs beside the `anchor`, knowing how the `substitution` came out."""
 
-    def __init__(self, problem: Problem, anchor: Run, substitution: str) -> None:
+    def __init__(self, problem: Problem, anchor: JudgedRun, substitution: str) -> None:
         self.problem, self.anchor, self.substitution = problem, anchor, substitution
         self.scale = objective_scale(problem, anchor.solution.objective)
         self.blur = 2 * self._rounding(anchor.solution) / self.scale
 
-    def judge(self, run: Run, substituted: Comparison | None) -> tuple[Entry, Comparison]:
+    def judge(self, run: JudgedRun, substituted: Comparison | None) -> tuple[Entry, Comparison]:
         """The run's line of the table, and its part in the comparison of solutions."""
         difference = abs(run.objective - self.anchor.objective) / self.scale
         distance = math.sqrt(self._squared_distance(run) / 2 / self.scale)
         # A relative gap g puts an answer within g of the optimum's value, and sqrt(g) of its place.
-        error = max(difference, distance**2 / 2) if math.isfinite(difference) else math.inf
-        allowed = run.report.tol + self.anchor.report.tol + self.blur
-        matches = error <= allowed or not self.anchor.is_optimal
+        place = f"{run.name} finds {run.objective:.10g}, and {self.anchor.name} "
+        place += f"{self.anchor.objective:.10g}; their weights differ by {distance:.1e}"
+        tol = run.report.tol + self.anchor.report.tol
+        found = _weighed(max(difference, distance**2 / 2), tol, self.blur, place)
+        match = found.verdict if self.anchor.is_optimal else "holds"
         if run.form is None:
-            verdict, note = self._method_verdict(run, matches, substituted)
+            verdict, note = self._method_verdict(run, match, substituted)
         else:
-            verdict, note = self._backend_verdict(run, matches, allowed)
+            verdict, note = self._backend_verdict(run, run.form, match, found.allowed)
         entry = Entry(
             run.name, verdict, note, run.solution, run.report, run.objective, difference, distance
         )
-        place = f"{run.name} finds {run.objective:.10g}, and {self.anchor.name} "
-        place += f"{self.anchor.objective:.10g}; their weights differ by {distance:.1e}"
-        found = partial(Comparison, error=error, allowed=allowed, place=place)
-        if verdict == "disagrees" and not matches:
-            return entry, found("fails")
         decided = verdict in ("agrees", "disagrees") and self.anchor.is_optimal
-        return entry, found("holds" if decided else "undecided")
+        return entry, found if decided else replace(found, verdict="undecided")
 
-    def strong_duality(self, primals: list[Run], duals: list[Run]) -> Comparison | None:
-        """Each minimum of the primal beside each of the dual."""
+    def strong_duality(self, primals: list[JudgedRun], duals: list[JudgedRun]) -> Comparison | None:
+        """Each minimum of the primal beside each of the dual. One pair that holds is enough."""
         found, doubted = [], []
         for primal, dual in product(primals, duals):
-            total = primal.outcome.value + dual.outcome.value
+            error = abs(primal.objective - dual.objective) / self.scale
             place = f"{primal.name} finds {primal.objective:.10g}, "
             place += f"and {dual.name} {dual.objective:.10g}"
-            error = math.inf if math.isnan(total) else abs(total) / self.scale
-            allowed = primal.report.tol + dual.report.tol + self.blur
-            pair = partial(Comparison, error=error, allowed=allowed, place=place)
-            if error <= allowed:
-                found.append(pair("holds"))
-            elif primal.outcome.ceiling + dual.outcome.ceiling < -allowed * self.scale:
-                found.append(pair("fails"))  # Even weak duality is broken.
+            pair = _weighed(error, primal.report.tol + dual.report.tol, self.blur, place)
+            # No inaccuracy lets feasible points break weak duality.
+            weak = primal.outcome.ceiling + dual.outcome.ceiling < -pair.allowed * self.scale
+            claimed = primal.outcome.claimed and dual.outcome.claimed
+            if pair.verdict == "holds" or weak:
+                found.append(pair)
+            elif claimed and self.substitution in ("fails", "not asked"):
+                doubted.append(pair)
             else:
-                firm = primal.outcome.claimed and dual.outcome.claimed
-                doubted.append(
-                    pair("fails" if firm and self.substitution != "holds" else "undecided")
-                )
+                doubted.append(replace(pair, verdict="undecided"))
         return _worst(found or doubted)
 
     def _method_verdict(
-        self, run: Run, matches: bool, substituted: Comparison | None
+        self, run: JudgedRun, match: str, substituted: Comparison | None
     ) -> tuple[Verdict, str]:
         report = run.report
         if not run.solution.converged:
@@ -230,31 +238,32 @@ class _Rules:
             return ("gave up" if lost else "stopped short"), run.solution.message
         if report.verdict == "not optimal":
             return "disagrees", f"{run.name} claims an optimum, but {_shortfall(report)}"
-        if substituted and substituted.verdict == "fails":
+        if match == "fails" or (substituted and substituted.verdict == "fails"):
             return "disagrees", ""
-        if not report.passed:
+        if match == "undecided" or not report.passed:
             return "undecided", f"rounding hides whether {run.name} reached a gap of {report.tol:g}"
-        return ("agrees" if matches else "disagrees"), ""
+        return "agrees", ""
 
-    def _backend_verdict(self, run: Run, matches: bool, allowed: float) -> tuple[Verdict, str]:
+    def _backend_verdict(
+        self, run: JudgedRun, form: str, match: str, allowed: float
+    ) -> tuple[Verdict, str]:
         outcome = run.outcome
-        if matches and run.is_optimal:
+        if match == "holds" and run.is_optimal:
             return "agrees", ""
         if not outcome.claimed:
             return "stopped short", run.solution.message
         note = f"{run.name} says {outcome.status}"
         note += f", but {_shortfall(run.report)}" if outcome.values else ""
-        assert run.form
-        least = SIGNS[run.form] * self.anchor.objective - allowed * self.scale
+        least = SIGNS[form] * self.anchor.objective - allowed * self.scale
         if self.substitution == "fails" or (self.anchor.is_optimal and outcome.ceiling < least):
-            return "disagrees", "" if outcome.values and not matches else note
+            return "disagrees", "" if outcome.values and match == "fails" else note
         return "fell short", note
 
     def _rounding(self, solution: Solution) -> float:
         """How far the rounding of Ku can move a computed objective."""
         return float(np.abs(solution.coef) @ self.problem.gram.measure(solution.coef)[1])
 
-    def _squared_distance(self, run: Run) -> float:
+    def _squared_distance(self, run: JudgedRun) -> float:
         """|w - w'|^2 from the anchor, less its rounding error. A backend's w is its own."""
         coef = self.anchor.solution.coef
         if run.form and run.outcome.values:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tubefit.formulations.backends import Outcome, backend_named
+from tubefit.formulations.backends import BackendOutcome, backend_named
 from tubefit.formulations.catalogue import SIGNS, formulation
 from tubefit.formulations.declaration import Values
 from tubefit.formulations.units import objective_scale, outcomes
@@ -23,7 +23,7 @@ from tubefit.validation.sharpening import sharpened
 class Reference(Solution):
     """A Solution, with the backend's own `outcome`, and the true gap of that before refining."""
 
-    outcome: Outcome
+    outcome: BackendOutcome
     raw_gap: float
 
     @property
@@ -63,7 +63,7 @@ def variables_of(solution: Solution) -> Values:
 class _Attempt:
     """A backend's `outcome`, and the coefficients that come of it."""
 
-    outcome: Outcome
+    outcome: BackendOutcome
     raw_gap: float
     coef: Floats
     certificate: Certificate
@@ -125,7 +125,7 @@ def reference(
     return solution
 
 
-def _untouched(problem: Problem, outcome: Outcome, tol: float) -> _Attempt:
+def _untouched(problem: Problem, outcome: BackendOutcome, tol: float) -> _Attempt:
     """The backend's own u, b and epsilon; u = 0 if it gave no point."""
     values = outcome.values
     coef = outcome.symbols.on_every_row(values.get("u", np.zeros(1)))

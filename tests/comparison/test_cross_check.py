@@ -123,6 +123,15 @@ def test_an_inaccurate_backend_has_fallen_short_whatever_its_status(monkeypatch)
     assert alone.verdict == "inconclusive"
 
 
+def test_backends_that_a_wild_target_defeats_leave_the_check_inconclusive():
+    X, y = wavy()
+    y[0] = 1e12
+    found = cross_check(EpsilonSVR(X, y), methods=["auto"])
+    assert found.verdict == "inconclusive"
+    assert {run.verdict for run in found.references} == {"fell short"}
+    assert (outcomes(found)["substitution"], outcomes(found)["solutions"]) == ("holds", "undecided")
+
+
 def test_any_installed_solver_is_a_backend():
     found = cross_check(PROBLEM, backends=["SCS"], methods=["auto"])
     assert verdicts(found) == dict.fromkeys(["primal/scs", "dual/scs", "auto"], "agrees")

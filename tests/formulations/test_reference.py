@@ -172,7 +172,9 @@ def test_an_unrefined_answer_is_the_backends_own(form):
 
 
 def test_a_backend_that_gives_up_is_not_covered_for(monkeypatch):
-    monkeypatch.setattr(backends, "run", lambda d, *_: backends.Outcome(d.symbols, "unbounded"))
+    monkeypatch.setattr(
+        backends, "run", lambda d, *_: backends.BackendOutcome(d.symbols, "unbounded")
+    )
     with pytest.warns(ConvergenceWarning, match="unbounded"):
         solution = reference(EpsilonSVR(*toy(), epsilon=5))  # Although u = 0 is optimal.
     assert (solution.backend_status, solution.converged) == ("unbounded", False)
