@@ -54,9 +54,9 @@ def is_thin(gram: Gram, rows: int) -> bool:
 
 
 def is_better_stored(run: Run) -> bool:
-    """Whether K fits, and many features leave its rows nearly orthogonal, as words do."""
+    """Whether K fits, and many dense features leave its rows so nearly orthogonal as to suit SMO."""
     gram = run.point.gram
-    if gram.features is None or gram.features.shape[1] < len(gram):
+    if not isinstance(gram.features, np.ndarray) or gram.features.shape[1] < len(gram):
         return False
     if not _fits(gram, run.options.memory):
         return False

@@ -18,8 +18,6 @@ from tubefit.problems.kernels.gram import (
     sum_error,
 )
 from tubefit.problems.kernels.inputs import Inputs, read_only, squared_norms
-from tubefit.problems.kernels.pairwise import Polynomial
-from tubefit.problems.kernels.pairwise_gram import PairwiseGram
 from tubefit.problems.kernels.points import Layout, Points
 from tubefit.support.linear_algebra import product
 from tubefit.support.threads import FETCH, MULTIPLY_ADD, in_parallel, pieces
@@ -137,6 +135,3 @@ class SparseFeatureGram(Gram):
         # The sums over a row's features have no compensation.
         summing = EPS * (abs(H) @ abs(w)) * (1 + np.sqrt(np.diff(H.indptr)) / 2)
         return H @ w, np.sqrt(H.power(2) @ np.square(w_error)) + summing
-
-    def _whole(self) -> Floats:
-        return PairwiseGram(Polynomial(1, 1.0, 0.0), self._H, self._points).matrix()

@@ -15,7 +15,7 @@ from tubefit.problems.kernels.inputs import Inputs, dense, squared_norms, varian
 from tubefit.problems.kernels.points import Layout, Points
 from tubefit.support.threads import in_parallel, pieces
 
-MANY_INPUTS = 48  # From here on, matrix products beat the compiled Gaussian loop.
+MANY_INPUTS = 25  # From here on, matrix products beat the compiled Gaussian loop.
 # Nanoseconds for one entry: its exponential or power; each input of a direct distance; and the
 # passes over memory that a product needs and a direct distance does not.
 _FUNCTION_TIME, _INPUT_TIME, _PASSES_TIME = 1.2, 0.06, 2.0

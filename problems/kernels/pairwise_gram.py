@@ -22,13 +22,14 @@ MAX_PAIRWISE_ROWS = 250_000
 # A tile's side is a multiple of the vector length, but no power of two, at which its columns would
 # share a few lines of the cache. Dearer entries get larger tiles, to spread the cost of packing.
 _SIDE, _TIME_PER_SIDE, _MOST_SIDES = 224, 10.0, 3
+_WORTH_MIRRORING = 4.5  # Nanoseconds. A quicker entry is as soon computed again.
 _SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
 
 
 class PairwiseGram(Gram):
     kernel: PairwiseKernel
 
-    def __init__(self, kernel: PairwiseKernel, X: Inputs, points: Any = None) -> None:
+    def __init__(self, kernel: PairwiseKernel, X: Inputs, points: Floats | None = None) -> None:
         if (n := X.shape[0]) > MAX_PAIRWISE_ROWS:
             raise ValueError(
                 f"a {kernel.name} kernel takes at most {MAX_PAIRWISE_ROWS:,} rows, got {n:,}: "
@@ -98,7 +99,7 @@ class PairwiseGram(Gram):
         """K(points, points): tiles on one side of the diagonal, and their mirror images."""
         n, entry_time = len(points), self.entry_time
         side = _SIDE * min(math.ceil(entry_time / _TIME_PER_SIDE), _MOST_SIDES)
-        if n <= side or not self.is_slow:  # Mirroring a quick entry saves nothing.
+        if n <= side or entry_time < _WORTH_MIRRORING:
             return self.kernel.block(points, points, out)
         K = np.empty((n, n)) if out is None else out
         cuts = [slice(start, start + side) for start in range(0, n, side)]
