@@ -28,7 +28,7 @@ from tubefit.training.fitting import cost_unit, has_intercept, has_squared_loss
 
 Options = dict[str, Any]
 
-_ROWS = 400
+_ROWS, _SMALL_SHARE = 400, 0.5
 _COSTS = [float(f"{digit}e{power}") for power in range(-2, 6) for digit in (1, 3)] + [1e6]
 _ENTERING = (
     0.1,
@@ -65,7 +65,10 @@ class _Sample(NamedTuple):
 
 
 class _Trial(NamedTuple):
+    """`steps` is its distance, along C or n_hidden, from the choice that needs no evidence."""
+
     error: float
+    steps: int
     options: Options
 
 
@@ -86,16 +89,16 @@ def suggest(
         return fixed | given
     sample = _sample(name, dataset)
     trials_of = _sizes if name == "elm" else _costs
-    best = _Trial(np.inf, {})
+    best = _Trial(np.inf, 0, {})
     with one_blas_thread:
         for ladder in _ladders(kernel, dataset, given):
             least = np.inf
             for step, shape in enumerate(ladder):
                 trials = trials_of(name, sample, make_kernel, fixed | shape)
-                for rung, (error, options) in enumerate(trials):
-                    price = _PRICE_OF_A_STEP ** (step + rung)
-                    if error * price < best.error:
-                        best = _Trial(error * price, options)
+                for error, steps, options in trials:
+                    priced = error * _PRICE_OF_A_STEP ** (step + steps)
+                    if priced < best.error:
+                        best = _Trial(priced, steps, options)
                 error = min((trial.error for trial in trials), default=np.inf)
                 least = min(least, error)
                 if error > _OVERFITTED * least:
@@ -155,12 +158,14 @@ def _costs(
     kernel = make_kernel(**shape)
     if isinstance(kernel, Linear) and sample.X.shape[1] < len(sample.y) - 1:
         spectrum, basis, costs = _linear_spectrum(sample, centred=has_intercept(name))
-        steepest = math.inf
+        steepest, usual = math.inf, 0
     else:
         spectrum, basis, costs = _kernel_spectrum(sample, kernel)
         steepest = _STEEPEST_GAUSSIAN if isinstance(kernel, Gaussian) else _STEEPEST
+        # That a small sample of wide rows shows no signal says little about all of them.
+        usual = _COSTS.index(1) if sample.share < _SMALL_SHARE else 0
     trials: list[_Trial] = []
-    for C in costs:
+    for rung, C in enumerate(costs):
         error = _left_out(sample, basis, 1 / (1 + C * spectrum))
         if not has_squared_loss(name):
             # At an error r the squared loss has the slope C r, and the absolute loss C.
@@ -168,7 +173,7 @@ def _costs(
             if trials and steepest < C:
                 break
         C = float(f"{C * cost_unit(name, sample.deviation):.6g}")
-        trials.append(_Trial(error, shape | {"C": C}))
+        trials.append(_Trial(error, abs(rung - usual), shape | {"C": C}))
     return trials
 
 
@@ -213,7 +218,7 @@ def _sizes(
         if isinstance(kernel, RandomFeatures):
             basis = linalg.qr(kernel.features(sample.X) * np.sqrt(sample.weight)[:, None])[0]
             error = _left_out(sample, basis, 1.0 * (np.arange(len(basis)) >= size))
-            trials.append(_Trial(error, shape | {"n_hidden": size}))
+            trials.append(_Trial(error, len(trials), shape | {"n_hidden": size}))
     return trials
 
 

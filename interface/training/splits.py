@@ -1,5 +1,6 @@
 """How `tubefit tune` deals a table's rows into folds: shuffled, forward in time, or by group."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -15,9 +16,10 @@ from tubefit.problems.arrays import Floats, Rows
 
 Split = Literal["shuffled", "ordered"]
 
-# A column of plain numbers holds times only if its name says so. "time" is as often a duration,
-# or the x of a curve.
-_TIME_NAMES = ("date", "datetime", "timestamp", "year")
+# A column of plain numbers holds times only if its name says so. "time" is as often a duration, or
+# the x of a curve.
+_TIME_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?|year|day")
+_DAYS_A_YEAR = 366  # Smaller numbers under those names are counts, or repeat each month or year.
 # The share of its steps that a column of dates must take one way. Dates in no order take half; a
 # few late entries, or one series after another, take nearly all.
 _IN_ORDER = 0.8
@@ -132,10 +134,12 @@ def _date_order(table: Table, lines: Rows, notes: list[str]) -> tuple[int, Float
     cells = table.columns
     for column in cells.texts if isinstance(cells, SparseColumns) else range(len(cells)):
         name, kind = table.names[column], table.kind(column)
-        if kind != "date" and (kind != "number" or folded(name) not in _TIME_NAMES):
+        if kind != "date" and (kind != "number" or not _TIME_NAME.fullmatch(folded(name))):
             continue
         # A row with no date stays beside its neighbour.
         times = pd.Series(_times(table, column)[lines]).ffill().bfill().to_numpy()
+        if kind == "number" and not times.max() > _DAYS_A_YEAR:
+            continue
         rising, falling = (np.diff(times) > 0).sum(), (np.diff(times) < 0).sum()
         if len(np.unique(times)) > 2 and max(rising, falling) >= _IN_ORDER * (rising + falling):
             return column, times

@@ -23,7 +23,8 @@ from tubefit.training.splits import Folds
 Grid = dict[str, list[float]]
 
 MOST_CANDIDATES = 20_000
-_STEEPEST = 500  # The most C of an absolute loss, in standard deviations. Beyond it fits are slow.
+# The most C of an absolute loss, in standard deviations of the target. Beyond it, fits are slow.
+_STEEPEST, _STEEPEST_GAUSSIAN = 30, 500
 
 
 def default_grid(model: str, kernel: Kernel, dataset: Dataset, guess: Options) -> Grid:
@@ -36,9 +37,8 @@ def default_grid(model: str, kernel: Kernel, dataset: Dataset, guess: Options) -
         grid: Grid = {"n_hidden": [2, 3, 5, 8, 12, 20, 30, 50, 100, 200]}
     else:
         deviation = standardisation(dataset.y, dataset.sample_weight)[1]
-        highest = (
-            math.inf if has_squared_loss(model) else max(_STEEPEST * deviation, 4 * guess["C"])
-        )
+        steepest = deviation * (_STEEPEST_GAUSSIAN if kernel.name == "gaussian" else _STEEPEST)
+        highest = math.inf if has_squared_loss(model) else max(steepest, 4 * guess["C"])
         costs = multiples(guess["C"], 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
         tubes = multiples(deviation, 0.01, 0.03, 0.1, 0.25, 0.5)
         grid = {

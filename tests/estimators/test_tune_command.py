@@ -178,7 +178,8 @@ def test_other_ways_to_be_in_order_give_the_same_folds(tuned):
         tuned(series[::-1]),
         tuned(series.iloc[np.r_[0:120:2, 1:120:2]]),  # One series after another.
         tuned(series.assign(day=DAYS.strftime("%d/%m/%Y"))),
-        tuned(counted.rename(columns={"day": "Year"})),
+        tuned(pd.DataFrame({"Year": 1900 + counted.day, "level": WALK})),
+        tuned(counted.assign(day=44256 + counted.day)),  # As a spreadsheet numbers its dates.
         tuned(counted.assign(date=DAYS), "--ignore", "date"),
         tuned(counted, "--split", "ordered"),
         tuned(mixed, "--order-by", "day"),

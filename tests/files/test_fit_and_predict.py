@@ -360,3 +360,11 @@ def test_the_default_c_fits_raw_columns_of_very_different_sizes(fit, model, size
     y = X @ [0.3, 2 / size, 5] + np.sin(7 * i)
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("train.csv", index=False)
     assert fit("--model", model, "--kernel", "linear", "--no-scale")["training_r2"] > 0.96
+
+
+def test_a_signal_that_only_many_sparse_rows_show_is_fitted(fit):
+    X = sparse.random_array((4000, 8000), density=3e-4, format="csr", rng=0)
+    y = X @ np.random.default_rng(1).standard_normal(8000)
+    dump_svmlight_file(X, y, "train.svm")
+    options = ("--model", "epsilon-svr", "--kernel", "linear", "--no-scale")
+    assert fit(*options, file="train.svm")["training_r2"] > 0.9
