@@ -164,7 +164,8 @@ def _worst_violation(
     chosen = tried.setdefault(hash((face.signs + 3 * np.sign(u)).tobytes()), set())
     violations[list(chosen - {BUDGET})] = 0.0
     row = BUDGET if epsilon < 0 and BUDGET not in chosen else int(violations.argmax())
-    chosen.add(row)
+    # A free row only calls for solving (22) again to mend its rounding, and once is enough.
+    chosen.update(face.free if row in face.free else [row])
     return row, np.sign(u[row] or r[row]), -epsilon if row == BUDGET else float(violations[row])
 
 

@@ -144,7 +144,8 @@ def _smo_choice(text: Derivation) -> Section:
     )
     steps = {
         "Steepest": "A row can make four kinds of move: up or down, growing or shrinking. Find the "
-        "row of greatest rate $ρᵢ$ for each kind. From those, form the allowed move of greatest $R$.",
+        "row of greatest rate $ρᵢ$ for each kind. From those, form the allowed move of "
+        "greatest $R$.",
         "Partner": partner,
         "Stop": "If no allowed move has $R > 0$, nothing descends: (17) holds and $u$ is optimal.",
     }

@@ -32,6 +32,7 @@ _SOLVER_NAMES = {
     "EPS": "the rounding error of a double",
     "SMALLEST": "a tiny positive number",
     "BUDGET": "a stand-in row for the budget",
+    "slack": "the unspent budget",
     "way_i": "$dᵢ$",
     "way_j": "$dⱼ$",
     "KINDS": "the four kinds of move: up or down, growing (even) or shrinking (odd)",
@@ -72,11 +73,11 @@ def listings(model: str) -> dict[str, Listing]:
         "is (name, condition, multiplier)."
     )
     solved = "From {}, which serves every model, so it has cases that this one may lack."
-    solvers = {
+    solvers: dict[str, list[Callable[..., Any]]] = {
         "ratio-test": [textbook.ratio_test],
         "system": [textbook.Face.system, textbook.solve_face],
         "active-set": [textbook.iterate],
-        "smo-update": [smo.take_steps, smo.move_row],
+        "smo-update": [smo.move_row, smo.take_steps],
         "smo-choice": [smo.steepest_moves, smo.best_partner],
     }
     return {

@@ -14,6 +14,8 @@ from tubefit import lessons
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 QUIET += ["--disable-background-networking", "--disable-component-update"]
+ALONE = {"network.dns.disabled": True, "app.normandy.enabled": False}
+ALONE |= {"app.shield.optoutstudies.enabled": False, "nimbus.rollouts.enabled": False}
 
 
 @pytest.fixture(scope="session")
@@ -83,6 +85,10 @@ def firefox_browser(tmp_path_factory):
     if not program:
         pytest.skip("firefox is not on PATH")
     profile = tmp_path_factory.mktemp("profile")
+    (profile / "user.js").write_text(
+        "".join(f'user_pref("{name}", {json.dumps(value)});\n' for name, value in ALONE.items()),
+        "utf-8",
+    )
     command = [program, "--headless", "--offline", "--no-remote", "--profile", profile]
     command += ["--remote-debugging-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

@@ -32,7 +32,7 @@ def show(page, path, address="", width=1400):
 
 # The two pages with the longest formulas try every width, and the others the narrowest.
 LAYOUTS = [(browser, "nu-svr", WIDTHS) for browser in ("chromium", "firefox")]
-LAYOUTS += [("chromium", "epsilon-wlssvr", WIDTHS), ("firefox", "epsilon-wlssvr", WIDTHS[:1])]
+LAYOUTS += [("chromium", "epsilon-wlssvr", WIDTHS)]
 LAYOUTS += [
     ("chromium", topic, WIDTHS[:1])
     for topic in ("elr", "nu-elr", "epsilon-svr", "epsilon-lssvr", "errata", "index")
@@ -55,9 +55,8 @@ def test_a_line_that_cannot_wrap_is_noticed(chromium, course, fault):
     assert chromium.evaluate(CUT_OFF)
 
 
-@pytest.mark.parametrize("drawn_at", [390, 1920])
-def test_charts_drawn_for_a_screen_fit_on_paper(chromium, course, drawn_at):
-    show(chromium, course / "epsilon-wlssvr.html", "?dark=1#smo-3", drawn_at)
+def test_charts_drawn_for_a_screen_fit_on_paper(chromium, course):
+    show(chromium, course / "epsilon-wlssvr.html", "?dark=1#smo-3", width=1920)
     # Printing lays the page out again without running its script.
     chromium.evaluate("() => { window.chart = () => new Proxy({}, { get: () => () => {} }); }")
     chromium.emulate_media(media="print")

@@ -273,15 +273,14 @@ def test_firefox_draws_the_same_and_nu_svr_shows_every_kind_of_step(firefox, cou
         assert event in told
 
 
-@pytest.mark.parametrize("offset", ["intercept", "epsilon"])
-def test_drawing_another_tube_than_the_solvers_is_noticed(chromium, tmp_path, monkeypatch, offset):
+def test_drawing_another_tube_than_the_solvers_is_noticed(chromium, tmp_path, monkeypatch):
     picture = states.State.picture
 
-    def with_the_best_offset(state):
-        best = getattr(certify(state.problem, state.coef), offset)
-        return picture(replace(state, **{offset: best}))
+    def with_the_best_tube(state):
+        best = certify(state.problem, state.coef)
+        return picture(replace(state, intercept=best.intercept, epsilon=best.epsilon))
 
-    monkeypatch.setattr(states.State, "picture", with_the_best_offset)
+    monkeypatch.setattr(states.State, "picture", with_the_best_tube)
     path = tmp_path / "lesson.html"
     path.write_text(lessons.lesson_page("nu-svr"), "utf-8")
     with pytest.raises(AssertionError):

@@ -100,7 +100,9 @@ def test_the_budget_is_let_go_when_epsilon_turns_negative():
 
 def test_lssvr_is_one_linear_system():
     problem = make("epsilon-lssvr", *wavy(), epsilon=0)
-    assert certify(problem, moves(problem)[0].coef).gap < 1e-20
+    first, *refinement = moves(problem)
+    assert certify(problem, first.coef).gap < 1e-20
+    assert len(refinement) <= 1
 
 
 @pytest.mark.parametrize("wild", [1e12, 9.96921e36])
