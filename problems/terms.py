@@ -58,7 +58,7 @@ def sum_terms(
 def sizes(
     fitted: Floats, offset: float, coef: Floats, error: Floats, cost: Floats
 ) -> tuple[float, float, float]:
-    """The largest |fitted + offset| of a row that counts, the largest |coef|, and |coef error|^2."""
+    """The largest counted |fitted + offset|, the largest |coef|, and |coef * error|^2."""
     fit = size = blur = 0.0
     for i in range(len(coef)):
         fit = larger(fit, abs(fitted[i] + offset) if cost[i] > 0 else 0.0)
@@ -79,7 +79,7 @@ def relative_violations(
     rate: float,
     found: Floats,
 ) -> float:
-    """Fill `found` with each row's `violation` beyond its `error`, in `unit`s. Returns the most."""
+    """Fill `found` with each row's `violation` beyond `error`, in `unit`s. Returns the worst."""
     worst = 0.0
     for i in range(len(coef)):
         slope = residuals[i] - ridge[i] * coef[i]
