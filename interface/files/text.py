@@ -47,7 +47,9 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     except LookupError:
         raise ValueError(f"there is no encoding named {encoding!r}") from None
     # Columns of numbers look like noise to the library, so its test for noise is turned off.
-    decoded = from_bytes(content, cp_isolation=allowed, threshold=float("inf")).best()
+    found = from_bytes(content, cp_isolation=allowed, threshold=float("inf"))
+    # Valid UTF-8 is hardly ever an accident, however the library rates its characters.
+    decoded = next((each for each in found if "utf_8" in each.could_be_from_charset), found.best())
     if decoded is None or "\0" in str(decoded):
         raise ValueError(
             f"{name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}: "

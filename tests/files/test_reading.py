@@ -206,6 +206,11 @@ def test_a_last_row_graded_average_is_data_unless_it_holds_the_averages(read, la
     assert len(read(f"grade,size,price\nGood,1,10\nPoor,7,20\nFair,2,30\n{last}\n")) == rows
 
 
+@pytest.mark.parametrize("cell", ["−0.625", "µ", "°", "€", "é", "½", "×", "’", "Ω", "²"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(read, cell):
+    assert read(f"fitted\n0.4125\n{cell}\n12.25\n3.5\n").labels(0)[1] == cell
+
+
 def test_options_settle_what_is_ambiguous(read):
     assert values(read("a;b\n1,234;5\n", decimal="comma")) == [[1.234, 5]]
     assert values(read("a;b\n1,234;5\n", decimal="point")) == [[1234, 5]]
