@@ -134,14 +134,18 @@ def _smo_moves(text: Derivation) -> Section:
 
 
 def _smo_choice(text: Derivation) -> Section:
-    partner = "Keep one row $i$ of that move. As its partner $j$ take the row that promises the "
-    partner += "greatest fall in $D$, which is $½ R²/κ$, among those that can move "
-    partner += (
-        "the other way."
-        if text.model.intercept
-        else "as the other row did, or against row $i$ if there was none. Row $i$ goes alone if it "
-        "may, and if that promises more."
+    model = text.model
+    partner = (
+        "Keep one row $i$ of that move. As its partner $j$ take the row that promises the greatest "
+        "fall in $D$, which is $½ R²/κ$, among those that can move the other way."
     )
+    if not model.intercept:
+        partner += " Row $i$ goes alone if it may, and if that promises more."
+    if model.free_tube and not model.intercept:
+        partner += (
+            " But if it grows on a spent budget, its partner must shrink, and moves as the other "
+            "row of the steepest move would have."
+        )
     steps = {
         "Steepest": "A row can make four kinds of move: up or down, growing or shrinking. Find the "
         "row of greatest rate $ρᵢ$ for each kind. From those, form the allowed move of "

@@ -220,7 +220,9 @@ def check_smo(told, step, before, after, goal):
     ]
     assert steepest
     assert {first, *(row for (row,) in told.claims("row # is the partner"))} == set(move)
-    ways = sum(steepest[0].values()) if len(steepest[0]) == 2 else 0
+    may_go_alone = any(each == {first: move[first]} for each, _, _ in moves)
+    ways = 0 if may_go_alone else sum(steepest[0].values())
+    assert len(move) == 1 or sum(move.values()) == ways
     rivals = [
         max(rate, 0) ** 2 / bend
         for each, rate, bend in moves
