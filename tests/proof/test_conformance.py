@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -245,7 +246,8 @@ def test_an_answer_is_held_to_the_proved_bounds(tmp_path):
     content = PAIR[0].document.model_dump()
     content["bounds"] |= {"lower": "1", "upper": "1"}
     (tmp_path / "case.json").write_text(json.dumps(content))
-    assert statuses(conformance.run("auto", conformance.cases(source=tmp_path))) == ["wrong"]
+    results = conformance.run("auto", conformance.cases(source=tmp_path), time_limit=None)
+    assert statuses(results) == ["wrong"]
 
 
 def test_a_solver_is_sent_the_problem_alone():
@@ -365,6 +367,18 @@ def test_a_time_out_stops_a_program_and_its_children_on_every_system(tmp_path):
         assert psutil.wait_procs([child], timeout=1)[0] or child.status() == "zombie"
 
 
+def test_importing_a_solver_in_a_spawned_process_is_not_timed(tmp_path, monkeypatch):
+    (tmp_path / "slow_import.py").write_text(
+        "import multiprocessing, time\n"
+        "time.sleep(3 * (multiprocessing.current_process().name != 'MainProcess'))\n"
+        "def solve(p): return {'unsupported': 'no'}\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    spawn = multiprocessing.get_context("spawn")
+    monkeypatch.setattr(multiprocessing, "get_context", lambda method: spawn)
+    assert statuses(conformance.run("slow_import:solve", PAIR[:1], time_limit=3)) == ["skipped"]
+
+
 @posix
 def test_a_time_out_also_stops_what_a_function_started(tmp_path):
     words = ["sh", "-c", f"trap '' TERM; sleep 100 & echo $! > {tmp_path}/pid; wait"]
@@ -442,15 +456,17 @@ def test_a_program_in_another_language(cli):
 
 
 def test_assert_solves_passes_fails_and_skips():
-    conformance.assert_solves(tubefit.solve, PAIR[0], level="strict")
+    conformance.assert_solves(tubefit.solve, PAIR[0], level="strict", time_limit=300)
     with pytest.raises(AssertionError, match=r"epsilon-svr\.gaussian: wrong"):
-        conformance.assert_solves(BUGS["flipped sign"][0], PAIR[0])
+        conformance.assert_solves(BUGS["flipped sign"][0], PAIR[0], time_limit=None)
     with pytest.raises(SkipTest):
-        conformance.assert_solves(decline, PAIR[0])
+        conformance.assert_solves(decline, PAIR[0], time_limit=None)
 
 
 @pytest.mark.parametrize("name", ["sklearn", "libsvm", "cvxpy-osqp", "cvxpy-clarabel"])
 def test_other_libraries_are_called_correctly(name):
+    if name == "libsvm":
+        pytest.importorskip("libsvm")
     kernels = ("linear", "polynomial", "precomputed", "gaussian", "elm-sin", "zero-weights")
     chosen = [NAMED[f"{model}.{kind}"] for model in ("epsilon-svr", "nu-svr") for kind in kernels]
     results = conformance.run(name, chosen, level="loose", time_limit=None)
@@ -469,7 +485,7 @@ def test_the_command_with_a_module_json_and_junit(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     options = ("--solver", "noisy_solver:solve", "--name", "*.gaussian", "--junit", "out.xml")
-    run = cli("conformance", *options, "--json")
+    run = cli("conformance", *options, "--time-limit", 300, "--json")
     assert run.status == 1
     assert json.loads(run.out)["counts"] == {"skipped": 1, "wrong": 1, "crashed": 2, "passed": 2}
     suite = ElementTree.parse("out.xml").find("testsuite")

@@ -31,6 +31,7 @@ from tubefit.validation.conformance.protocol import (
 )
 
 Outcome = bytes | tuple[Failure, str]
+_START_SECONDS = 300.0
 
 
 def split_command(command: str) -> list[str]:
@@ -147,8 +148,14 @@ class Worker:
         raise SolverFailure(*outcome)
 
     def _exchange(self, request: bytes, time_limit: float) -> Outcome:
+        is_new = self._running is None
         process, connection = self._running = self._running or self._start()
         try:
+            if is_new:  # A spawned process first imports everything, which is no part of a case.
+                if not connection.poll(_START_SECONDS):
+                    self.close()
+                    raise _late(_START_SECONDS)
+                connection.recv()
             connection.send_bytes(request)
             if connection.poll(time_limit):
                 outcome: Outcome = connection.recv()
@@ -185,6 +192,7 @@ def _serve(solver: Solver, connection: Connection, other_end: Connection) -> Non
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     with suppress(EOFError, OSError):
+        connection.send("ready")
         while True:
             connection.send(_attempt(solver, connection.recv_bytes()))
 
