@@ -1,4 +1,4 @@
-"""Time `check` beside one LIBSVM fit at C = 1, then on large problems.
+"""Time `check` beside one LIBSVM fit at C = 1, on wide data, and on large and sparse problems.
 
     TUBEFIT_DATA=... python benchmarks/check.py
 
@@ -11,7 +11,8 @@ from functools import partial
 
 import numpy as np
 from harness import load, timed
-from sklearn.svm import SVR, NuSVR
+from scipy import sparse
+from sklearn.svm import SVR, LinearSVR, NuSVR
 
 import tubefit
 from tubefit import problems
@@ -44,6 +45,44 @@ def beside_libsvm():
             )
 
 
+def on_wide_data():
+    print("\n| X | Kernel | LIBSVM fit, s | Passing audit, s | Ratio |")
+    print("|---|---|--:|--:|--:|")
+    random = np.random.default_rng(0)
+    tables = {
+        "3,000 x 500": random.standard_normal((3000, 500)),
+        "4,000 x 20,000, sparse": sparse_rows(4000, 20_000, 160_000),
+    }
+    for name, X in tables.items():
+        y = X @ random.standard_normal(X.shape[1])
+        y = y / y.std()
+        fit, estimator = timed(partial(SVR(tol=1e-7).fit, X, y))
+        audit, report = timed(partial(tubefit.audit, estimator, X, y))
+        assert report, report
+        print(f"| {name} | gaussian | {fit:.2f} | {audit:.2f} | {fit / audit:.1f}x |")
+
+
+def sparse_rows(rows, inputs, entries):
+    random = np.random.default_rng(0)
+    places = [random.integers(size, size=entries, dtype=np.int32) for size in (rows, inputs)]
+    return sparse.csr_array((random.random(entries), places), (rows, inputs))
+
+
+def peak_memory():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def on_sparse_data():
+    X, random = sparse_rows(50_000, 100_000, 2 * 10**6), np.random.default_rng(1)
+    y = X @ random.normal(0, 0.3, X.shape[1]) + random.normal(0, 0.1, X.shape[0])
+    estimator = LinearSVR(random_state=0).fit(X, y)
+    seconds, report = timed(partial(tubefit.audit, estimator, X, y))
+    print(
+        f"\nLinearSVR on 50,000 x 100,000: {report.verdict}, gap {report.gap:.1e}, audited in "
+        f"{seconds:.1f} s and at most {peak_memory():.2f} GB. {report.diagnosis or ''}"
+    )
+
+
 def at_scale():
     print("\n| Problem | Answer | Verdict | Seconds | Peak memory so far, GB |")
     print("|---|---|---|--:|--:|")
@@ -60,11 +99,12 @@ def at_scale():
             start = time.perf_counter()
             verdict = tubefit.check(problem, answer).verdict
             seconds = time.perf_counter() - start
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
             size = f"{model.name}, N = {rows:,}"
-            print(f"| {size} | {name} | {verdict} | {seconds:.2f} | {peak:.2f} |")
+            print(f"| {size} | {name} | {verdict} | {seconds:.2f} | {peak_memory():.2f} |")
 
 
 if __name__ == "__main__":
     beside_libsvm()
+    on_wide_data()
+    on_sparse_data()
     at_scale()

@@ -110,7 +110,9 @@ def _check_liblinear(
         return _check_stated(dataset, arguments, model, settings, tol)
     defaults = {"C": 1.0, "epsilon": 0.1}  # LIBLINEAR's own.
     settings.require_applicable(["a LIBLINEAR model"], defaults)
-    arguments = defaults | settings.given() | {"sample_weight": dataset.sample_weight}
+    arguments: dict[str, Any] = (
+        defaults | settings.given() | {"sample_weight": dataset.sample_weight}
+    )
     problem = linear_problem(saved, dataset.X, dataset.y, **arguments)
     report = as_stated(judge.check(problem, w=saved.w, tol=tol), saved)
     if assumed := sorted(defaults.keys() - settings.given()):

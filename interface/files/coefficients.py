@@ -54,7 +54,7 @@ def parse_coefficients(text: str, source: str, mark: str | None = None) -> Coeff
         found["coef"] = found.pop("alpha")
     # Of several forms, the one that says the most is judged.
     forms = [name for name in ("coef", "alpha", "w", "fitted") if name in found]
-    spare = [name for name in forms[1:] if name != "alpha"]
+    spare: list[str] = [name for name in forms[1:] if name != "alpha"]
     spare += ["index"] if "index" in found and ("coef" not in found or "alpha" in found) else []
     for name in spare:
         del found[name]

@@ -32,7 +32,8 @@ def other_kernels(stated: Reading) -> Iterator[Reading]:
 
     def on_rows(other: Problem) -> Floats:
         parts = blocks(len(support), len(rows))
-        return sum(coef[support[i]] @ other.gram.block(support[i], rows) for i in parts)
+        sums = [coef[support[i]] @ other.gram.block(support[i], rows) for i in parts]
+        return np.asarray(np.sum(sums, axis=0))
 
     def readings(suspect: Suspect) -> Iterator[Reading]:
         other = suspect.problem

@@ -124,13 +124,14 @@ def _other_C(stated: Reading) -> Iterator[Reading]:
 
 def _epsilon_sign(stated: Reading) -> Iterator[Reading]:
     """If one edge of the tube is put on the other, the tube has no width and is off centre."""
-    problem = stated.problem
-    for side, sign in (("alpha", -1), ("alpha*", 1)) if problem.epsilon else ():
+    problem, epsilon = stated.problem, stated.problem.dual.epsilon
+    # Unless an intercept shows the shift, this is no more than an epsilon of 0.
+    if not epsilon or (problem.has_intercept and stated.answer.intercept is None):
+        return
+    for side, shift in (("alpha", -epsilon), ("alpha*", epsilon)):
         message = f"it solves the problem in which epsilon has the wrong sign for {side}"
-        for other in suspects.changed(problem, epsilon=0, y=problem.y + sign * problem.epsilon):
-            # Unless the intercept shows the shift, this is no more than an epsilon of 0.
-            if stated.answer.intercept is not None or not problem.has_intercept:
-                yield from stated.under(Suspect(other, "epsilon-sign", message))
+        for other in suspects.changed(problem, epsilon=0, y=problem.y + shift):
+            yield from stated.under(Suspect(other, "epsilon-sign", message))
 
 
 def _other_tube(stated: Reading) -> Iterator[Reading]:

@@ -29,7 +29,7 @@ def explain(report: Report, answer: PrimalAnswer, best: Solution) -> Diagnosis:
     H, theirs = problem.gram.features, answer.fitted
     if theirs is None:
         assert H is not None
-        theirs = H @ answer.w + report.intercept
+        theirs = H @ np.asarray(answer.w) + report.intercept
     optimal = _predictions(best)
     # An intercept that was recovered says nothing, so then only differences are compared.
     is_level = (

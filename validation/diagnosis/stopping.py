@@ -97,7 +97,9 @@ def _interior(reading: Reading) -> Iterator[str]:
     if reading.free[counted].mean() <= 0.9 or (dual.squared and not dual.epsilon):
         return
     pairs = np.array([reading.answer.coef, reading.certificate.residuals])[:, counted]
-    order = np.corrcoef(pairs.argsort().argsort())[0, 1] if counted.sum() > 2 else 0.0
+    order = (
+        _cosine(*(pairs.argsort().argsort() - (counted.sum() - 1) / 2)) if counted.sum() > 2 else 0
+    )
     if order > (_IN_ORDER_IF_SQUARED if dual.squared else _IN_ORDER):
         yield "its coefficients rise with their residuals, but have yet to reach their bounds"
 

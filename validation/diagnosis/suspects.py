@@ -1,6 +1,6 @@
 """The other problems that a solver may have solved by mistake, whatever its answer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
@@ -19,6 +19,7 @@ from tubefit.problems import (
     Problem,
 )
 from tubefit.problems.arrays import Floats
+from tubefit.problems.kernels import dense
 from tubefit.validation.liblinear import with_constant
 
 # Centring fills in a sparse X, so it is tried only up to this many entries.
@@ -47,7 +48,9 @@ def settings(problem: Problem) -> dict[str, float]:
     """C, nu or epsilon, and gamma if the kernel has one."""
     found = {k: v for k, v in problem.hyperparameters.items() if k in ("C", "nu", "epsilon")}
     kernel = problem.kernel
-    return found | ({"gamma": kernel.gamma} if isinstance(kernel, Gaussian | Polynomial) else {})
+    return found | (
+        {"gamma": float(kernel.gamma)} if isinstance(kernel, Gaussian | Polynomial) else {}
+    )
 
 
 def changed(problem: Problem, **changes: Any) -> Iterator[Problem]:
@@ -96,13 +99,13 @@ def swapped(problem: Problem) -> Iterator[Suspect]:
 def other_intercept(problem: Problem) -> Suspect:
     """The model that is the same but for having an intercept."""
     traits = not problem.has_intercept, problem.squared_loss, problem.nu is None
-    kind = next(
+    kind: Any = next(
         kind
         for kind in MODELS.values()
         if (kind.has_intercept, kind.squared_loss, not hasattr(kind, "total_C")) == traits
     )
     tube = {name: value for name, value in settings(problem).items() if name != "gamma"}
-    other = kind(problem.gram, problem.y, sample_weight=problem.cost / problem.C, **tube)  # type: ignore[call-arg]
+    other = kind(problem.gram, problem.y, sample_weight=problem.cost / problem.C, **tube)
     if problem.has_intercept:
         left_out = "the constraint sum of coef = 0 was left out"
         return Suspect(
@@ -194,14 +197,15 @@ def scaled(problem: Problem, *, inputs: bool) -> Iterator[Suspect]:
     if inputs and sparse.issparse(X):
         if X.shape[0] * X.shape[1] > _MOST_CENTRED:
             return
-        X = X.toarray()
+        X = dense(X)
     # Scaling by a fill value leaves the other targets all alike, which nearly any answer fits.
     is_tame = problem.dual.largest_target <= _WILD * problem.dual.usual_target
     for mistake, how, scaling in _SCALINGS:
         targets = [_unless_identity(*scaling(y))] * is_tame + [None] * inputs
-        if inputs and not (columns := _unless_identity(*scaling(X))):
-            continue
-        bases = changed(problem, X=(X - columns[0]) / columns[1]) if inputs else [problem]
+        bases: Iterable[Problem] = [problem]
+        if inputs:
+            columns = _unless_identity(*scaling(X))
+            bases = changed(problem, X=(X - columns[0]) / columns[1]) if columns else []
         for base, target in product(bases, targets):
             names = " and ".join(["X"] * inputs + ["y"] * bool(target))
             centre, spread = map(float, target or (0, 1))
