@@ -17,7 +17,8 @@ from tubefit.validation.report import Diagnosis, Report
 
 # About a hundred problems are solved, so each must be quick: K or H has at most this many entries.
 _MOST_ENTRIES = 3 * 10**5
-# How many times nearer another problem's predictions must be than the stated one's.
+# How many times nearer another problem's predictions must be than the stated one's, and than the
+# size of the targets.
 _CONVINCING = 30.0
 _TIE = 2.5
 
@@ -46,7 +47,7 @@ def explain(report: Report, answer: PrimalAnswer, best: Solution) -> Diagnosis:
     if is_small and not any(distance(fitted) <= stated / 1000 for _, fitted in found):
         found += _solved(best, distance)
     nearest = min(distance(fitted) for _, fitted in found)
-    if nearest <= stated / _CONVINCING:
+    if nearest <= min(stated, best.certificate.unit) / _CONVINCING:
         bar = max(_TIE * nearest, 1e-9 * stated)
         return next(diagnosis for diagnosis, fitted in found if distance(fitted) <= bar)
     if answer.admission:
