@@ -370,8 +370,6 @@ UNLISTED = {
     "SMO: lopsided box": _buggy("lopsided box"),
     "SMO: stale gradient": _buggy("stale gradient"),
     "SMO: cache collides": _buggy("cache collides"),
-}
-HELD_BACK = {
     "Matern kernel": _other_matrix(_matern),
     "city-block distance": _other_matrix(
         lambda X, gamma, _: np.exp(-gamma * cdist(X, X, "cityblock"))
@@ -391,6 +389,22 @@ HELD_BACK = {
     "coefficients doubled": _spoiled(lambda u: 2 * u),
     "SMO: gradient drifts": _buggy("gradient drifts"),
     "SMO: never unshrinks": _buggy("never unshrinks"),
+}
+HELD_BACK = {
+    "inverse multiquadric kernel": _other_matrix(
+        lambda X, gamma, _: (1 + 2 * gamma * cdist(X, X) ** 2) ** -0.5
+    ),
+    "a linear term added to K": _other_matrix(lambda X, gamma, _: _gaussian(X, gamma) + X @ X.T),
+    "K halved": _other_matrix(lambda X, gamma, _: _gaussian(X, gamma) / 2),
+    "first input twice": _other_data("X", lambda X, _: np.column_stack([X, X[:, 0]])),
+    "square roots of the inputs": _other_data("X", lambda X, _: np.sqrt(X)),
+    "X read by columns": _other_data("X", lambda X, _: X.ravel("F").reshape(X.shape)),
+    "some inputs read as 0": _other_data("X", lambda X, r: X * (r.random(X.shape) > 0.03)),
+    "targets replaced by ranks": _other_data("y", lambda y, _: y.argsort().argsort() / len(y)),
+    "some targets read as 0": _other_data("y", lambda y, r: y * (r.random(len(y)) > 0.05)),
+    "every second row left out": _on_some_rows(lambda n, _: np.arange(0, n, 2)),
+    "first row taken for a header": _on_some_rows(lambda n, _: np.arange(1, n)),
+    "signs of the coefficients lost": _spoiled(np.abs),
 }
 
 
