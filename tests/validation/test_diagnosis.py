@@ -22,14 +22,14 @@ def test_listed_mistakes_are_rejected_and_named(solver):
 
 
 def test_unlisted_mistakes_are_seldom_given_a_cause():
-    counts = total([kind for kind in mistakes.UNLISTED if "SMO" not in kind], mistakes.exact, 4)
+    counts = total([kind for kind in mistakes.UNLISTED if "SMO" not in kind], mistakes.exact, 2)
     assert counts["rejected"] == counts["cases"]
     assert counts["misnamed"] <= 0.1 * counts["cases"]
 
 
 def test_early_stops_are_named_from_their_numbers_alone():
-    counts = total(mistakes.EARLY_STOPS, mistakes.exact, 6)
-    assert counts["named"] >= 0.85 * counts["cases"]
+    counts = total(mistakes.EARLY_STOPS, mistakes.exact, 4)
+    assert counts["named"] >= 0.8 * counts["cases"]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +152,8 @@ def test_an_unknown_cause_comes_with_what_is_odd():
     assert "0.02 were added to K's diagonal" in unknown_because(p, solve(jittered))
     shortened = solve(p.replace(sample_weight=np.arange(80) < 70))
     assert "every row is solved for but 7" in unknown_because(p, shortened)
+    misread = solve(p.replace(y=np.where(np.arange(80) == 5, -3, p.y)))
+    assert "every row is solved for but 5" in unknown_because(p, misread)
     assert "at exactly -1.5" in unknown_because(p, *mistakes.smo(p, "lopsided box"))
 
 

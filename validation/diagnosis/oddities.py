@@ -6,20 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tubefit.validation.diagnosis.reading import Reading
+from tubefit.validation.diagnosis.stopping import USUAL_TOLERANCE
 from tubefit.validation.report import Diagnosis
 
 # Methods that reach the constraints only in the limit, such as ADMM, get this near at once.
 _INFEASIBLE = 0.05
 # An SMO step moves two coefficients by the same amount, so a few equal ones mean nothing.
 _PILE = 5
-# Rows that are this much nearer to condition (17) than the worst one is have been solved for.
-_SOLVED = 0.1
+# Rows that are this much nearer to condition (17) than the worst one is have been solved for; the
+# second is for the median free row.
+_SOLVED, _SETTLED = 0.1, 0.03
 # No usual tolerance leaves a violation this large.
 _GROSS = 0.02
 
 
 def oddities(stated: Reading) -> list[str]:
-    kinds = (_infeasible, _left_out, _partly_solved, _diagonal)
+    kinds = (_infeasible, _solved_but_for_some, _partly_solved, _diagonal)
     return [finding for kind in kinds for finding in kind(stated)]
 
 
@@ -62,38 +64,34 @@ def held_back(stated: Reading) -> Diagnosis | None:
     return Diagnosis("wrong-box", message, values={"box": box})
 
 
-def _left_out(stated: Reading) -> Iterator[str]:
-    """Solvers take the worst rows first, and do not finish all others while those wait at 0."""
-    coef, found = stated.answer.coef, stated.with_answer(intercept=None).certificate
-    found = min(found, stated.certificate, key=lambda c: c.violations[coef != 0].max(initial=0.0))
-    wrong = found.violations > _SOLVED * found.violation
-    if (
-        not 0 < wrong.sum() < np.count_nonzero(coef) / 2
-        or coef[wrong].any()
-        or found.violation < _GROSS
-    ):
-        return
-    distance = np.abs(found.residuals)
-    outside = distance[(coef != 0) & (stated.problem.squared_loss | ~stated.free)]
-    is_run = wrong.sum() > 1 and not coef[wrong.argmax() : len(wrong) - wrong[::-1].argmax()].any()
-    if is_run or (len(outside) and distance[wrong].max() > np.median(outside)):
-        rows = np.flatnonzero(wrong)
-        named = ", ".join(map(str, rows[:8])) + f" and {len(rows) - 8} more" * (len(rows) > 8)
-        yield f"every row is solved for but {named}, outside the tube with a coefficient of 0"
+def _solved_but_for_some(stated: Reading) -> Iterator[str]:
+    """Solvers take the worst rows first, and do not finish all others while a few are far off.
+
+    That is what other data in those rows leaves, or a solver that has lost sight of them.
+    """
+    coef, found = stated.answer.coef, stated.certificate
+    wrong = np.flatnonzero(found.violations > _SOLVED * found.violation)
+    free = found.violations[stated.free]
+    is_settled = not len(free) or np.median(free) < _SETTLED * found.violation
+    if found.violation > _GROSS and is_settled and len(wrong) < np.count_nonzero(coef) / 2:
+        named = ", ".join(map(str, wrong[:8])) + f" and {len(wrong) - 8} more" * (len(wrong) > 8)
+        untouched = ", whose coefficients are 0" * (not coef[wrong].any())
+        yield f"every row is solved for but {named}{untouched}"
 
 
 def _partly_solved(stated: Reading) -> Iterator[str]:
-    """A step levels two free rows or all of them. Under squared loss, signs may then change."""
-    if stated.problem.squared_loss:
-        return
+    """A step of SMO levels two free rows, and only convergence levels more.
+
+    An active set does so at every step, but its answer cannot be told from a converged one.
+    """
     steps, found = stated.steps, stated.certificate
     level = np.count_nonzero(steps * len(steps) < 1e-4 * stated.spread)
     if stated.answer.intercept is not None:  # Then the solver takes those rows to be on the edge.
         level = min(level, np.count_nonzero(found.violations[stated.free] < 1e-4 * found.violation))
-    if level >= 2 and steps.max() > _SOLVED * stated.spread and found.violation > _GROSS:
+    if level >= 2 and found.violation > USUAL_TOLERANCE:
         yield (
-            f"{level + 1} or more free rows are exactly on the tube's edge, while others are "
-            f"{steps.max():.2g} or more from it"
+            f"{level + 1} or more free rows are exactly on the tube's edge, while other rows are "
+            f"up to {stated.spread:.2g} from where they should be"
         )
 
 

@@ -23,7 +23,7 @@ _CHANCE = 1e-3
 _ALONG, _LEANING = 0.5, 0.2
 # The least rank correlation of coefficients with residuals inside the box. Under squared loss any
 # fit has much of it.
-_IN_ORDER, _IN_ORDER_IF_SQUARED = 0.7, 0.9
+_IN_ORDER, _IN_ORDER_IF_SQUARED = 0.8, 0.97
 
 
 def stopped_early(sign: str) -> Diagnosis:
@@ -74,7 +74,11 @@ def _smo_intercepts(reading: Reading) -> Iterator[float]:
 
 def _line_search(reading: Reading) -> Iterator[str]:
     """SMO's last step levels its pair of rows; one of an active set levels all that are free."""
-    problem, steps = reading.problem, reading.steps
+    problem, steps, found = reading.problem, reading.steps, reading.certificate
+    # The solver's own intercept is on a pair's level only if it took those rows to be finished.
+    is_finished = np.count_nonzero(found.violations[reading.free] < 1e-6 * found.violation) >= 2
+    if is_finished and problem.has_intercept and reading.answer.intercept is not None:
+        return
     nearest = steps.min(initial=np.inf) * max(len(steps), 1) ** 2
     if problem.nu is None and not problem.has_intercept:  # A step may also put one row on its edge.
         off = np.abs(reading.edges[reading.free])
@@ -86,7 +90,9 @@ def _line_search(reading: Reading) -> Iterator[str]:
 def _nearly_there(reading: Reading) -> Iterator[str]:
     left = max(reading.conditions.kkt, reading.conditions.infeasibility)
     # Methods that set no coefficient to exactly 0, such as ADMM, usually stop further off.
-    unsettled = reading.answer.coef.all() and not reading.problem.squared_loss
+    size, bound = np.abs(reading.answer.coef), reading.problem.dual.bound
+    near = np.minimum(size, bound - size) < 0.01 * size.max()
+    unsettled = size.all() and near.mean() > 0.1 and not reading.problem.squared_loss
     if left <= USUAL_TOLERANCE * (10 if unsettled else 1):
         yield f"every condition holds to {left:.0e}, as a solver's tolerance would leave it"
 
@@ -94,7 +100,7 @@ def _nearly_there(reading: Reading) -> Iterator[str]:
 def _interior(reading: Reading) -> Iterator[str]:
     """Interior-point and splitting methods bring coefficients to their bounds only in the limit."""
     dual, counted = reading.problem.dual, reading.problem.cost > 0
-    if reading.free[counted].mean() <= 0.9 or (dual.squared and not dual.epsilon):
+    if not reading.free[counted].all() or (dual.squared and not dual.epsilon):
         return
     pairs = np.array([reading.answer.coef, reading.certificate.residuals])[:, counted]
     order = (
@@ -115,7 +121,8 @@ def _barely_begun(reading: Reading) -> Iterator[str]:
     gain = float(coef @ dual.target - reading.certificate.epsilon * np.abs(coef).sum()) - curvature
     if gain > 0 and waiting > 2 * support and not reading.free.any():
         yield f"only {support} coefficients have left 0, and {waiting} more have yet to"
-    if gain > curvature and np.abs(coef).max() < dual.bound.max() and _cosine(slope, coef) > _ALONG:
+    is_short = gain > curvature and np.abs(coef).max() < dual.bound.max()
+    if is_short and not dual.has_intercept and _cosine(slope, coef) > _ALONG:
         yield "its coefficients point the right way, but have under half the size that is best"
 
 
@@ -131,6 +138,8 @@ def _flat_remainder(reading: Reading) -> Iterator[str]:
     """Gradient methods are quick along K's large eigenvalues, and leave the error in the rest."""
     gram, slope = reading.problem.gram, _descent(reading)
     rows = np.flatnonzero(slope)
+    if reading.problem.has_intercept:  # Its constraint rules those methods out.
+        return
     if len(rows) < 10 or not _cosine(slope, reading.answer.coef) > _LEANING:
         return
     # Along a random direction, K's curvature would be that of its diagonal.
