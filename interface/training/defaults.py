@@ -111,6 +111,12 @@ def default_gamma(kernel: str, dataset: Dataset) -> float:
     return 0.3 / _total_variance(dataset) if kernel == "gaussian" else 1 / dataset.encoding.width
 
 
+def weight_scales(dataset: Dataset) -> list[float]:
+    """The powers of 2 that suit the inputs' spread, as factors on the hidden weights."""
+    first = round(math.log2(_SMOOTHEST_NODES / math.sqrt(_total_variance(dataset))))
+    return [float(f"{2.0**power:.3g}") for power in range(first, first + _OCTAVES)]
+
+
 def _total_variance(dataset: Dataset) -> float:
     """The sum of the inputs' variances, or 1 if they are all constant."""
     X, weight = dataset.X, dataset.sample_weight
@@ -127,11 +133,9 @@ def _ladders(kernel: Kernel, dataset: Dataset, given: Options) -> Iterator[list[
         gamma = default_gamma(kernel.name, dataset)
         yield [{"gamma": float(f"{factor * gamma:.3g}")} for factor in _GAMMAS]
     elif isinstance(kernel, RandomFeatures) and kernel.activation in _ACTIVATIONS:
-        first = round(math.log2(_SMOOTHEST_NODES / math.sqrt(_total_variance(dataset))))
-        scales = [float(f"{2.0**power:.3g}") for power in range(first, first + _OCTAVES)]
+        scales = [given["weight_scale"]] if "weight_scale" in given else weight_scales(dataset)
         for activation in [given["activation"]] if "activation" in given else _ACTIVATIONS:
-            open_scales = [given["weight_scale"]] if "weight_scale" in given else scales
-            yield [{"activation": activation, "weight_scale": scale} for scale in open_scales]
+            yield [{"activation": activation, "weight_scale": scale} for scale in scales]
     else:
         yield [{}]
 
@@ -212,7 +216,7 @@ def _sizes(
     name: str, sample: _Sample, make_kernel: Callable[..., Kernel], shape: Options
 ) -> list[_Trial]:
     """The plain ELM at each number of hidden nodes that the sample can support."""
-    trials = []
+    trials: list[_Trial] = []
     for size in (n for n in _HIDDEN if n == 1 or 2 * n <= len(sample.y)):
         kernel = make_kernel(**shape, n_hidden=size)
         if isinstance(kernel, RandomFeatures):

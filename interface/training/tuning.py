@@ -16,8 +16,8 @@ from tubefit.problems import Kernel, RandomFeatures
 from tubefit.problems.arrays import Floats, as_weights
 from tubefit.problems.kernels import Inputs
 from tubefit.scaling import filled, known_means, standardisation
-from tubefit.training.defaults import Options, default_gamma
-from tubefit.training.fitting import has_squared_loss, hyperparameters_of
+from tubefit.training.defaults import Options, default_gamma, weight_scales
+from tubefit.training.fitting import cost_unit, has_squared_loss, hyperparameters_of
 from tubefit.training.splits import Folds
 
 Grid = dict[str, list[float]]
@@ -25,6 +25,7 @@ Grid = dict[str, list[float]]
 MOST_CANDIDATES = 20_000
 # The most C of an absolute loss, in standard deviations of the target. Beyond it, fits are slow.
 _STEEPEST, _STEEPEST_GAUSSIAN = 30, 500
+_USUAL_SCALE = 4  # Of the `weight_scales`: nodes that turn about once across the data.
 
 
 def default_grid(model: str, kernel: Kernel, dataset: Dataset, guess: Options) -> Grid:
@@ -37,18 +38,22 @@ def default_grid(model: str, kernel: Kernel, dataset: Dataset, guess: Options) -
         grid: Grid = {"n_hidden": [2, 3, 5, 8, 12, 20, 30, 50, 100, 200]}
     else:
         deviation = standardisation(dataset.y, dataset.sample_weight)[1]
-        steepest = deviation * (_STEEPEST_GAUSSIAN if kernel.name == "gaussian" else _STEEPEST)
-        highest = math.inf if has_squared_loss(model) else max(steepest, 4 * guess["C"])
-        costs = multiples(guess["C"], 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+        unit = cost_unit(model, deviation)
+        steepest = unit * (_STEEPEST_GAUSSIAN if kernel.name == "gaussian" else _STEEPEST)
+        highest = max(100 * guess["C"], steepest / 10)
+        if not has_squared_loss(model):
+            highest = max(3 * guess["C"], min(highest, steepest))
+        factors = [digit * 10.0**power for power in range(-2, 6) for digit in (1, 3)][1:]
+        costs = multiples(guess["C"], *(f for f in factors if f * guess["C"] <= highest))
         tubes = multiples(deviation, 0.01, 0.03, 0.1, 0.25, 0.5)
         grid = {
-            "C": [cost for cost in costs if cost <= highest],
+            "C": costs,
             "nu": [0.1, 0.3, 0.5, 0.7, 0.9],
             "epsilon": [0.0] if model == "ridge" else tubes,
         }
         grid = {name: grid[name] for name in hyperparameters_of(model) if name in grid}
-    # The smooth kernels stay in the grid however sharp the guess. It comes from leaving out single
-    # rows, which favours sharper kernels than ordered or grouped folds do.
+    # The usual kernels stay in the grid, and the usual costs, whatever the guess. Outliers make it
+    # too timid for an absolute loss, and it is too sharp for ordered or grouped folds.
     if kernel.name == "gaussian":
         gammas = multiples(default_gamma(kernel.name, dataset), 0.1, 0.3, 1, 3, 10, 30)
         sharper = multiples(guess["gamma"], 0.3, 1, 3)
@@ -56,8 +61,11 @@ def default_grid(model: str, kernel: Kernel, dataset: Dataset, guess: Options) -
     elif kernel.name == "polynomial":
         grid["gamma"] = multiples(guess["gamma"], 0.3, 1, 3)
     elif isinstance(kernel, RandomFeatures):
-        factors = (0.5, 1, 2) if "weight_scale" in guess else ()
-        grid["weight_scale"] = sorted({1.0, *(each * guess["weight_scale"] for each in factors)})
+        scales = {1.0}
+        if "weight_scale" in guess:
+            scales |= {factor * guess["weight_scale"] for factor in (0.5, 1, 2)}
+            scales.add(weight_scales(dataset)[_USUAL_SCALE])
+        grid["weight_scale"] = sorted(scales)
     return grid
 
 
