@@ -267,3 +267,14 @@ def test_bad_options_are_named(cli, data, options, message):
 
 def test_the_data_file_is_never_overwritten(cli, data):
     assert "would overwrite" in cli("tune", data, "-o", data).err
+
+
+def test_outliers_do_not_narrow_the_default_grid(cli, tmp_path):
+    x = 0.618034 * np.arange(100) % 1
+    wild = np.sin(9 * x) + 60 * (np.arange(100) % 25 == 0)
+    pd.DataFrame({"x": x, "y": wild}).to_csv(tmp_path / "wild.csv", index=False)
+    guess = result(cli("fit", tmp_path / "wild.csv", "--json"))
+    tried = result(cli("tune", tmp_path / "wild.csv", "--nu", 0.5, "--folds", 2, "--json"))
+    most = pd.DataFrame(tried["results"]).max()
+    assert most["C"] > wild.std() > 100 * guess["C"]
+    assert most["weight_scale"] == 16 > 2 * guess["weight_scale"]
