@@ -106,8 +106,8 @@ def _check_liblinear(
     if (weighted := len(saved.w) - (saved.constant is not None)) != inputs:
         raise ValueError(f"the model has {weighted} inputs, but the data has {inputs}")
     if model is not None:
-        arguments = {"w": saved.w[:inputs], "intercept": saved.intercept}
-        return _check_stated(dataset, arguments, model, settings, tol)
+        parts = {"w": saved.w[:inputs], "intercept": saved.intercept}
+        return _check_stated(dataset, parts, model, settings, tol)
     defaults = {"C": 1.0, "epsilon": 0.1}  # LIBLINEAR's own.
     settings.require_applicable(["a LIBLINEAR model"], defaults)
     arguments: dict[str, Any] = (
