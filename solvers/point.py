@@ -24,28 +24,27 @@ class Point:
         self.fitted: Floats = np.zeros(len(gram))
         self._travel = 0.0  # The size of all the terms that have been added to `fitted`.
 
-    def assign(self, rows: Rows, values: Floats) -> None:
-        """Set coef[rows] = values."""
+    def assign(self, rows: Rows, values: Floats, gram: Gram | None = None) -> None:
+        """Set coef[rows] = values. Another form of the kernel may be given for the product."""
         change = values - self.coef[rows]
         self.coef[rows] = values
         moved = change.nonzero()[0]
-        self._follow(rows[moved], change[moved])
+        self._follow(rows[moved], change[moved], gram or self.gram)
 
     def move_to(self, coef: Floats) -> None:
         change = coef - self.coef
         self.coef[:] = coef
         moved = change.nonzero()[0]
-        self._follow(moved, change[moved])
+        self._follow(moved, change[moved], self.gram)
 
-    def _follow(self, rows: Rows, change: Floats) -> None:
+    def _follow(self, rows: Rows, change: Floats, gram: Gram) -> None:
         if len(rows):
-            self.fitted += self.gram.dot(rows, change)
+            self.fitted += gram.dot(rows, change)
             self._travel += _ROUNDINGS * float(abs(change) @ self.gram.norms[rows])
             self.moves += 1
 
-    def copy(self, on: Gram | None = None) -> Point:
-        """The same point, to be moved `on` another form of the kernel if one is given."""
-        point = Point(on or self.gram)
+    def copy(self) -> Point:
+        point = Point(self.gram)
         point.coef[:], point.fitted[:] = self.coef, self.fitted
         point._travel, point.moves = self._travel, self.moves
         return point

@@ -1,11 +1,14 @@
 """When the kernel's entries are kept, within the memory budget."""
 
+from functools import lru_cache
+from time import monotonic
+
 import numpy as np
 
 from tubefit.problems.dual import Dual
 from tubefit.problems.kernels import Gram
 from tubefit.solvers.run import Run
-from tubefit.support.memory import available_memory, fits_in_memory
+from tubefit.support.memory import SURELY_FITS, available_memory
 
 FEW_ROWS = 300  # Their whole kernel costs less than deciding which parts are needed.
 CACHE_ROWS = 1100  # Their whole kernel stays in the processor's cache.
@@ -18,9 +21,15 @@ _FEW_SUPPORT_VECTORS = 0.25
 
 def usable_memory(budget: float, rows: int) -> float:
     """The budget; or half of the free memory, if a problem of this size could run out of that."""
-    if fits_in_memory(min(2 * budget, _BYTES_PER_ENTRY * rows**2)):
+    if min(budget, _BYTES_PER_ENTRY * rows**2) < SURELY_FITS:
         return budget
-    return min(budget, available_memory() / 2)
+    return min(budget, _recently_available(int(monotonic())) / 2)
+
+
+@lru_cache(1)
+def _recently_available(second: int) -> int:
+    """Asking takes as long as some solves do."""
+    return available_memory()
 
 
 def at_the_start(gram: Gram, memory: float, solves: int = 1) -> Gram:
@@ -42,7 +51,7 @@ def store_if_it_pays(run: Run) -> None:
     else:
         # Quick entries are used again only if many rows are free, or SMO runs in doubles.
         dual = run.problem.dual
-        is_reused = dual.squared or run.options.method != "auto"
+        is_reused = dual.is_smooth or run.options.method != "auto"
         pays = uses_most_rows(run) and (source.is_slow or (is_reused and len(gram) <= CACHE_ROWS))
     if pays:
         run.point.gram = run.ledger.gram = source.stored()

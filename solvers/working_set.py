@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.dual import Dual
@@ -33,8 +34,7 @@ def most_free_rows(memory: float) -> int:
 class WorkingSet:
     """`n_violating` counts the fixed rows, chosen or not, that violate (17) at these `offsets`.
 
-    The offsets are the best for the primal, unless they are given. `guide` stands in for the slope
-    where that is known to be a poor sign of the optimum's.
+    `guide` stands in for the slope where that is known to be a poor sign of the optimum's.
     """
 
     def __init__(
@@ -48,26 +48,22 @@ class WorkingSet:
         guide: Floats | None = None,
     ) -> None:
         self.slope, guide = slope, slope if guide is None else guide
-        # The slope includes a squared loss's ridge, and what is left behaves as an absolute loss.
-        self.offsets = offsets or best_offsets(
-            replace(dual, squared=False) if dual.squared else dual, guide
-        )
-        self.free = dual.free_rows(u)
-        self.n_free, self.n_support = len(self.free), np.count_nonzero(u)
+        self.n_support, *free_sides = _sum_free_rows(guide, u, dual.bound)
+        self.n_free = free_sides[0] + free_sides[2]
+        self.offsets = offsets or _offsets(dual, u, guide, *free_sides)
         self._room = most_free_rows(memory)
         # Where the free rows are too many to take them all, they compete with the others.
         self._takes_all_free = self.n_free <= self._room
         self._rates, self._movers = np.empty((KINDS, len(u))), np.empty((KINDS, len(u)), np.intp)
-        self._counts = np.zeros((2, KINDS), np.intp)
+        self._counts, self._is_free = np.zeros((2, KINDS), np.intp), np.empty(len(u), bool)
         state = guide, u, dual.bound, *self.offsets, negligible, not self._takes_all_free
-        _list_moves(*state, self._rates, self._movers, self._counts)
+        _list_moves(*state, self._rates, self._movers, self._counts, self._is_free)
         self.n_violating = sum(self._counts[1].tolist())
 
     @cached_property
     def rows(self) -> Rows:
         n = len(self.slope)
-        is_chosen = np.zeros(n, bool)
-        is_chosen[self.free] = self._takes_all_free
+        is_chosen = self._is_free if self._takes_all_free else np.zeros(n, bool)
         most = _FIRST_QUOTA + self.n_free / KINDS + min(self.n_support, _ROOTS_OF_ROWS * n**0.5)
         spare = _SPARE_ROWS + _SPARE_PER_FREE_ROW * self.n_free
         for kind, (count, violating) in enumerate(self._counts.T.tolist()):
@@ -79,6 +75,35 @@ class WorkingSet:
                 movers = movers[self._rates[kind, :count].argpartition(-quota)[-quota:]]
             is_chosen[movers] = True
         return is_chosen.nonzero()[0]
+
+
+def _offsets(
+    dual: Dual, u: Floats, slope: Floats, above: int, top: float, below: int, bottom: float
+) -> Offsets:
+    """From the free rows' mean slope on each edge; or if they are too few, the primal's best."""
+    epsilon, is_spent = dual.epsilon, dual.slack(u) == 0
+    if not (above and below if is_spent and dual.has_intercept else above + below):
+        # The slope includes a squared loss's ridge, and what is left behaves as an absolute loss.
+        return best_offsets(replace(dual, squared=False) if dual.squared else dual, slope)
+    if is_spent:
+        both = (top / above - bottom / below) / 2 if dual.has_intercept else 0.0
+        epsilon = max(both if dual.has_intercept else (top - bottom) / (above + below), 0.0)
+    intercept = (top + bottom - (above - below) * epsilon) / (above + below)
+    return intercept * dual.has_intercept, epsilon
+
+
+@compiled
+def _sum_free_rows(slope: Floats, u: Floats, bound: Floats) -> tuple[int, int, float, int, float]:
+    """The support vectors' number; and the free rows' number and total slope, by sign."""
+    support = above = below = 0
+    top = bottom = 0.0
+    for i in range(len(u)):
+        support += u[i] != 0
+        if 0 < u[i] < bound[i]:
+            above, top = above + 1, top + slope[i]
+        elif 0 < -u[i] < bound[i]:
+            below, bottom = below + 1, bottom + slope[i]
+    return support, above, top, below, bottom
 
 
 @compiled
@@ -93,11 +118,13 @@ def _list_moves(
     rates: Floats,
     movers: Rows,
     counts: Rows,
+    is_free: NDArray[np.bool],
 ) -> None:
     """For each kind of move: list the rows that can make it, with their rates. `counts` receives
     how many there are, and how many of them are fixed and violate (17)."""
     for i in range(len(u)):
         is_fixed = u[i] == 0 or abs(u[i]) >= bound[i]
+        is_free[i] = not is_fixed
         for way in (1.0, -1.0):
             rate = descent_rate(way, u[i], slope[i] - intercept, bound[i], epsilon)
             if rate > -np.inf and (is_fixed or with_free_rows):

@@ -10,7 +10,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import event
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Number = TypeVar("Number", int, float)
@@ -60,16 +60,10 @@ def compiled_sums(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """For compiled code alone to call. It allocates nothing, and so compiles sooner."""
+    """For compiled code alone to call, which makes it quicker to compile."""
     _fingerprint(function)
-    options = _OPTIONS | {"fastmath": {"contract"}, "_nrt": False}
-    return cast(Function, register_jitable(**options)(function))
-
-
-def inlined(function: Function) -> Function:
-    """A `subroutine` with one or two callers, which is compiled only as part of them."""
-    _fingerprint(function)
-    return cast(Function, numba.njit(inline="always")(function))
+    options = _OPTIONS | {"fastmath": {"contract"}, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 class _CompilingNotice(event.Listener):  # type: ignore[misc]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_SURELY_FITS = 2**27  # Asking the system would cost more than such an allocation.
+SURELY_FITS = 2**27  # Asking the system would cost more than such an allocation.
 _PROCESS_GROUPS, _GROUPS_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, for Linux's control groups 2 and 1: the limit, the use, and its reclaimable part.
 _GROUP_FILES = {
@@ -13,16 +13,12 @@ _GROUP_FILES = {
 }
 
 
-def fits_in_memory(size: float) -> bool:
-    return size < _SURELY_FITS or size <= available_memory()
-
-
 def require_memory(size: float, purpose: str) -> None:
     """Refuse at once an allocation of `size` bytes that this process cannot hold."""
-    if not fits_in_memory(size):
+    if size >= SURELY_FITS and size > (available := available_memory()):
         raise MemoryError(
             f"{purpose} would need {size / 1e9:,.1f} GB of memory, "
-            f"and {available_memory() / 1e9:,.1f} GB is available"
+            f"and {available / 1e9:,.1f} GB is available"
         )
 
 

@@ -6,8 +6,9 @@ from tubefit.problems.kernels.base import Kernel, KernelFunction, Precomputed, a
 from tubefit.problems.kernels.feature_gram import FeatureGram, SparseFeatureGram
 from tubefit.problems.kernels.features import ACTIVATIONS, FeatureKernel, Linear, RandomFeatures
 from tubefit.problems.kernels.given_gram import GivenGram
-from tubefit.problems.kernels.gram import Gram, gather
+from tubefit.problems.kernels.gram import Gram, gather, whole_rows
 from tubefit.problems.kernels.inputs import Inputs, as_inputs, dense
+from tubefit.problems.kernels.loops import LazyRows, fetch
 from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel, Polynomial
 from tubefit.problems.kernels.pairwise_gram import PairwiseGram
 from tubefit.support.memory import require_memory
@@ -22,6 +23,7 @@ __all__ = [
     "Inputs",
     "Kernel",
     "KernelFunction",
+    "LazyRows",
     "Linear",
     "Polynomial",
     "Precomputed",
@@ -29,8 +31,10 @@ __all__ = [
     "as_inputs",
     "as_kernel",
     "dense",
+    "fetch",
     "gather",
     "gram_of",
+    "whole_rows",
 ]
 
 KERNELS: dict[str, type[Kernel]] = {

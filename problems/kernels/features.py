@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tubefit.problems.arrays import LARGEST, Floats, as_array, as_count, as_number, blocks
+from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.base import Kernel
 from tubefit.problems.kernels.inputs import Inputs, dense, squared_norms
 from tubefit.support.memory import require_memory
@@ -108,8 +109,7 @@ class RandomFeatures(FeatureKernel):
                     np.matmul(part, weights, out=z)
                 else:
                     z[:] = part @ weights
-                with np.errstate(over="ignore"):
-                    self._activate(np.add(z, biases, out=z))
+                self._activate(np.add(z, biases, out=z))
 
         in_parallel(fill, pieces(rows, self.n_hidden * _ACTIVATION_TIME))
         return H
@@ -117,8 +117,7 @@ class RandomFeatures(FeatureKernel):
     def _activate(self, z: Floats) -> None:
         match self.activation:
             case "sigmoid":
-                np.exp(np.negative(z, out=z), out=z)
-                np.divide(1.0, np.add(z, 1.0, out=z), out=z)
+                loops.sigmoid(z.ravel())
             case "sin":
                 np.sin(z, out=z)
             case "hardlim":

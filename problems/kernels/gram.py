@@ -17,6 +17,7 @@ from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks
 from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.base import Kernel
 from tubefit.problems.kernels.inputs import Inputs, read_only
+from tubefit.problems.kernels.loops import LazyRows
 from tubefit.support.linear_algebra import product
 from tubefit.support.memory import require_memory
 from tubefit.support.threads import FETCH, in_parallel, pieces
@@ -42,7 +43,6 @@ class Gram(ABC):
     entry_time: float = FETCH
     """About how many nanoseconds an entry of a `block` takes."""
     is_stored = False
-    """Whether K is held whole, so that `entries` costs nothing."""
     added_diagonal = check_seconds = 0.0
     """For a matrix that the user supplied: what made it semidefinite, and the check's time."""
 
@@ -103,9 +103,9 @@ class Gram(ABC):
         require_memory(8 * len(self) ** 2, f"the kernel matrix of {len(self):,} rows")
         return self._whole()
 
-    def entries(self, dtype: type[np.floating]) -> Floats:
-        """The whole of K in doubles or in singles, which the caller must not change."""
-        return self.matrix().astype(dtype, copy=False)
+    def lazy_rows(self, dtype: type[np.floating]) -> LazyRows | None:
+        """All of K in doubles or singles, if compiled code can have any row quickly."""
+        return None
 
     def _whole(self) -> Floats:
         everything = np.arange(len(self))
@@ -173,8 +173,8 @@ class ArrayGram(Gram):
     def measure(self, coef: Floats) -> Measure:
         return add_rows_carefully(self._K, coef, self.rounding)
 
-    def entries(self, dtype: type[np.floating]) -> Floats:
-        return self._K if dtype == self._K.dtype else self._singles
+    def lazy_rows(self, dtype: type[np.floating]) -> LazyRows:
+        return whole_rows(self._K if dtype is np.float64 else self._singles)
 
     @cached_property
     def _singles(self) -> Floats:
@@ -230,6 +230,11 @@ class CachedGram(KeptGram):
             self.source.rows(absent, self._rows[start : self._used])
             self._slots[absent] = np.arange(start, self._used)
         return True
+
+
+def whole_rows(K: Floats) -> LazyRows:
+    """A matrix that has all its rows."""
+    return LazyRows(K, np.arange(len(K) + 1), K[:0], K[0, :0])
 
 
 def gather(matrix: Floats, rows: Rows, columns: Rows, out: Floats | None) -> Floats:

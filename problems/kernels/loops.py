@@ -5,7 +5,7 @@ are unsigned, which spares numba's test for negative ones and lets the loops vec
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,37 +54,72 @@ def _exp(x: Any) -> Any:
     return value if x > like(x, _NEGLIGIBLE[precision]) else like(x, 0)
 
 
+@subroutine
+def _gaussian_row(
+    centre: Floats, columns: Floats, stride: int, rate: Any, weight: Any, adds: bool, out: Floats
+) -> None:
+    """out[i] = weight exp(rate |centre - point i|^2), or if it `adds`, out[i] += that.
+
+    `columns` holds the points input by input, `stride` apart, and then zeros for their distances.
+    Those come from differences, which stay accurate far from the origin.
+    """
+    distances, zero = columns[len(centre) * stride :], like(rate, 0)
+    for k in range(0, len(centre), INPUTS_PER_PASS):
+        x0, x1, x2, x3 = centre[k], centre[k + 1], centre[k + 2], centre[k + 3]
+        first, step = np.uint64(k * stride), np.uint64(stride)
+        for i in range(np.uint64(len(out))):
+            a, b = columns[first + i] - x0, columns[first + step + i] - x1
+            c = columns[first + step + step + i] - x2
+            d = columns[first + step + step + step + i] - x3
+            distances[i] = distances[i] + a * a + b * b + c * c + d * d
+    for i in range(len(out)):
+        entry, distances[i] = _exp(rate * distances[i]), zero
+        out[i] = weight * entry + (out[i] if adds else zero)
+
+
 @compiled
 def gaussian(
     centres: Floats, points: Floats, rate: Any, coef: Floats, scratch: Floats, out: Floats
 ) -> None:
     """out[j, i] = exp(rate |centres[j] - points[i]|^2); or, given `coef`, out[0] += coef @ that.
 
-    Distances come from differences, which stay accurate far from the origin. `scratch` has TILE
-    zeros for each input, for the distances, and for starting on a line of the cache.
+    `scratch` has TILE zeros for each input, for the distances, and to start on a line of the cache.
     """
-    summing, inputs, zero = len(coef) > 0, points.shape[1], like(rate, 0)
+    adds, inputs = len(coef) > 0, points.shape[1]
     tile = scratch[(_LINE - np.intp(scratch.ctypes.data) % _LINE) // scratch.itemsize :]
-    distances = tile[inputs * TILE :]
     for start in range(0, len(points), TILE):
-        count = smaller(len(points) - start, TILE)
-        for i in range(count):
+        end = smaller(start + TILE, len(points))
+        for i in range(end - start):
             for k in range(inputs):
                 tile[np.uint64(k * TILE + i)] = points[start + i, k]
         for j in range(len(centres)):
-            for k in range(0, inputs, INPUTS_PER_PASS):
-                x0, x1 = centres[j, k], centres[j, k + 1]
-                x2, x3 = centres[j, k + 2], centres[j, k + 3]
-                rows = tile[k * TILE :]
-                for i in range(count):
-                    a, b = rows[i] - x0, rows[i + TILE] - x1
-                    c, d = rows[i + 2 * TILE] - x2, rows[i + 3 * TILE] - x3
-                    distances[i] = distances[i] + a * a + b * b + c * c + d * d
-            row, weight = 0 if summing else j, like(rate, coef[j] if summing else 1.0)
-            for i in range(count):
-                entry, distances[i] = _exp(rate * distances[i]), zero
-                column = np.uint64(start + i)
-                out[row, column] = weight * entry + (out[row, column] if summing else zero)
+            weight, row = like(rate, coef[j] if adds else 1.0), out[0 if adds else j, start:end]
+            _gaussian_row(centres[j], tile, np.intp(TILE), rate, weight, adds, row)
+
+
+class LazyRows(NamedTuple):
+    """A kernel matrix for compiled code, whose row j is K[fetch(rows, j)].
+
+    A Gaussian row is computed on first use, from `points` scaled to gamma = 1 and their `columns`.
+    slots[j] is negative until then, and slots[-1] counts the rows of K in use.
+    """
+
+    K: Floats
+    slots: Rows
+    points: Floats
+    columns: Floats
+
+
+@subroutine
+def fetch(rows: LazyRows, j: int) -> int:
+    K, slots, points, columns = rows
+    if slots[j] < 0:
+        slots[j] = slots[-1]
+        slots[-1] += 1
+        one = like(K[0, 0], 1)
+        _gaussian_row(points[j], columns, len(points), -one, one, np.bool_(False), K[slots[j]])
+    slot: int = slots[j]
+    return slot
 
 
 @compiled
@@ -102,6 +137,14 @@ def gaussian_of_products(P: Floats, left: Floats, right: Floats, gamma: float) -
             P[j, i] = -1.0 if cancels else _exp(-exponent)
             cancelled += cancels
     return cancelled
+
+
+@compiled
+def sigmoid(z: Floats) -> None:
+    """In place, for a vector."""
+    for i in range(len(z)):
+        small = _exp(-abs(z[i]))
+        z[i] = (1.0 if z[i] >= 0 else small) / (1 + small)
 
 
 @compiled

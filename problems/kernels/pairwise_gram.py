@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -23,6 +22,8 @@ MAX_PAIRWISE_ROWS = 250_000
 # share a few lines of the cache. Dearer entries get larger tiles, to spread the cost of packing.
 _SIDE, _TIME_PER_SIDE, _MOST_SIDES = 224, 10.0, 3
 _WORTH_MIRRORING = 4.5  # Nanoseconds. A quicker entry is as soon computed again.
+_FEW_GROUPS = 3  # Of support vectors. With fewer, symmetry saves less than its bookkeeping costs.
+_GROUPS_AT_ONCE = 32  # Each holds two numbers for every support vector until it is added in.
 _SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
 
 
@@ -57,20 +58,55 @@ class PairwiseGram(Gram):
         )
 
     def measure(self, coef: Floats) -> Measure:
-        support = np.flatnonzero(coef)
+        """Among the support vectors K is symmetric, so there each entry serves two sums."""
+        support, n = coef.nonzero()[0], len(self)
         groups = [support[part] for part in blocks(len(support), loops.TILE)]
         terms = [(take(self._points, rows), np.arange(len(rows)), coef[rows]) for rows in groups]
 
-        def add(columns: slice) -> Floats:
-            points = self._points[columns]
+        def with_all(points: Any) -> Floats:
             sums = np.zeros((3, len(points)))
             for centres, order, weights in terms:
                 loops.add_rows_carefully(self.kernel.entries(centres, points), order, weights, sums)
             return sums
 
-        parts = pieces(len(self), len(support) * self.entry_time)
-        total, _, squares = np.concatenate(in_parallel(add, parts), axis=1)
-        return total, sum_error(total, squares, self.rounding)
+        if len(groups) < _FEW_GROUPS:
+            parts = pieces(n, len(support) * self.entry_time)
+            sums = np.hstack(in_parallel(lambda part: with_all(self._points[part]), parts))
+        else:
+            sums, others = np.empty((3, n)), (coef == 0).nonzero()[0]
+            parts = pieces(len(others), len(support) * self.entry_time)
+            found = in_parallel(lambda part: with_all(take(self._points, others[part])), parts)
+            sums[:, others], sums[:, support] = np.hstack(found), self._among(terms)
+        return sums[0], sum_error(sums[0], sums[2], self.rounding)
+
+    def _among(self, terms: list[tuple[Any, Rows, Floats]]) -> Floats:
+        """The sums of `add_rows_carefully` for these groups of rows, each over all of them."""
+        size, one = sum(len(weights) for _, _, weights in terms), np.ones(1)
+
+        def with_earlier(j: int) -> tuple[Floats, Floats, Floats]:
+            """Group j's sums over the groups up to it, and the earlier groups' over group j."""
+            points, _, own = terms[j]
+            sums, mirrored, squares = np.zeros((3, len(own))), [], []
+            for centres, order, weights in terms[: j + 1]:
+                tile = self.kernel.entries(centres, points)
+                loops.add_rows_carefully(tile, order, weights, sums)
+                mirrored.append(tile @ own * (centres is not points))
+                squares.append(np.square(tile, out=tile) @ own**2 * (centres is not points))
+            return sums, np.concatenate(mirrored), np.concatenate(squares)
+
+        total = np.zeros((3, size))
+        for first in range(0, len(terms), _GROUPS_AT_ONCE):
+            batch = range(first, min(first + _GROUPS_AT_ONCE, len(terms)))
+            # The longest go first, so that the threads finish together.
+            found = in_parallel(with_earlier, batch[::-1], size * size * self.entry_time / 2)
+            for sums, mirrored, squares in found[::-1]:
+                end = len(mirrored)
+                total[:, end - sums.shape[1] : end] = sums
+                total[2, :end] += squares
+                # A plain sum over one group counts as one more rounded term.
+                padded = np.append(mirrored, np.zeros(size - end))[None]
+                loops.add_rows_carefully(padded, np.zeros(1, np.intp), one, total)
+        return total
 
     def subset(self, rows: Rows) -> Gram:
         return PairwiseGram(self.kernel, self.X[rows])
@@ -79,14 +115,22 @@ class PairwiseGram(Gram):
         return CachedGram(self, memory) if self.is_slow else self
 
     def in_singles(self) -> Gram:
-        return self if isinstance(self._points, Points) else self._in_singles
+        if isinstance(self._points, Points):
+            return self
+        return PairwiseGram(Gaussian(1.0), self.X, self._scaled(np.float32))
 
-    @cached_property
-    def _in_singles(self) -> Gram:
-        # Centred and scaled, the points keep their digits and stay in range.
+    def lazy_rows(self, dtype: type[np.floating]) -> loops.LazyRows | None:
+        if isinstance(self._points, Points) or dtype is np.float64:
+            return None
+        points, (n, inputs) = self._scaled(dtype), self._points.shape
+        columns, slots = np.zeros((inputs + 1, n), dtype), np.full(n + 1, -1)
+        columns[:inputs], slots[-1] = points.T, 0
+        return loops.LazyRows(np.empty((n, n), dtype), slots, points, columns.ravel())
+
+    def _scaled(self, dtype: type[np.floating]) -> Floats:
+        """Centred, and scaled to gamma = 1, the points keep their digits and stay in range."""
         points = (self._points - self._points[0]) * float(self.kernel.gamma) ** 0.5
-        singles = points.clip(-_SINGLE_RANGE, _SINGLE_RANGE).astype(np.float32)
-        return PairwiseGram(Gaussian(1.0), self.X, singles)
+        return np.asarray(np.minimum(np.maximum(points, -_SINGLE_RANGE), _SINGLE_RANGE), dtype)
 
     def confirms(self, K: Floats) -> bool:
         points = self._points

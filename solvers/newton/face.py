@@ -70,7 +70,7 @@ def solve_constraints(
 
 
 class FaceSolver:
-    """Tries conjugate gradients for half of the time that a direct solve would take."""
+    """Tries conjugate gradients for as long as they promise to beat a direct solve."""
 
     def __init__(self, run: Run, gram: Gram) -> None:
         self.run, self.gram = run, gram
@@ -96,7 +96,7 @@ class FaceSolver:
         if isinstance(H, np.ndarray) and 8 * H.shape[1] ** 2 <= max(memory, H.nbytes):
             by_features = _woodbury_time(n, H.shape[1])
         if (direct := min(by_rows, by_features)) > self._worth_iterating or direct == np.inf:
-            if (solved := self._iterate(rows, ridge, right, accuracy, direct / 2)) is not None:
+            if (solved := self._iterate(rows, ridge, right, accuracy, direct)) is not None:
                 return solved
             self._worth_iterating = 2 * direct  # Later faces are damped less, and so are harder.
         if by_rows <= by_features:
@@ -133,11 +133,11 @@ class FaceSolver:
             count = max(growth / each, _FEWEST_ITERATIONS) if may_grow else _MOST_ITERATIONS
             count = int(min(count, time / each))
             inverse = self._woodbury(sketch.factor, rows, ridge + sketch.left[rows])
-            if system.iterate(inverse, count):
+            if system.iterate(inverse, count, within=time / each):
                 return system.solved
             if not may_grow:
                 return system.solved if time == np.inf else None
-            time -= count * each + sketch.time_to(rank)
+            time -= system.iterations * each + sketch.time_to(rank)
             if time > 0:
                 left = sketch.left @ importance
                 sketch.grow(importance, rank)
@@ -194,12 +194,17 @@ class _System:
     ) -> None:
         self.run, self.multiply, self.ridge = run, multiply, ridge
         self.solved, self.residual = np.zeros_like(right), right.copy()
+        self.iterations = 0
         self._goal = accuracy**2 * np.vecdot(right, right)
 
-    def iterate(self, inverse: Operator, count: int) -> bool:
-        """Go on for at most `count` iterations. Returns whether the accuracy is reached."""
+    def iterate(self, inverse: Operator, count: int, within: float = np.inf) -> bool:
+        """Go on for at most `count` iterations. Returns whether the accuracy is reached.
+
+        It gives up sooner if at its pace that would take more than `within` of them.
+        """
         direction, previous = np.zeros_like(self.solved), np.ones(len(self.solved))
-        for _ in range(count):
+        first = self._distance()
+        for self.iterations in range(1, count + 1):
             self.run.check_clock()
             smoothed = inverse(self.residual)
             current = np.vecdot(self.residual, smoothed)
@@ -209,9 +214,16 @@ class _System:
             self.solved += length * direction
             self.residual -= length * image
             previous = current
-            if (np.vecdot(self.residual, self.residual) <= self._goal).all():
+            if (left := self._distance()) <= 0:
                 return True
+            is_behind = (first - left) * within < first * self.iterations
+            if is_behind and self.iterations >= _FEWEST_ITERATIONS:
+                break
         return False
+
+    def _distance(self) -> float:
+        """The logarithm of the factor by which the worst residual is too large."""
+        return math.log(max(_ratio(np.vecdot(self.residual, self.residual), self._goal).max(), EPS))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -40,7 +40,7 @@ def approach(start: Start) -> Outcome:
             if len(dual.free_rows(coef)) <= n_free + _DISTURBED_ROWS:
                 run.point.move_to(coef)
                 # The repair disturbs the residuals, so the model's choose the first rows.
-                run.choose_working_set(guide=dual.target - newton.model_fitted)
+                run.choose_working_set(newton.offsets, guide=dual.target - newton.model_fitted)
                 return Outcome.UNFINISHED
         if is_good:
             newton.lower_damping()

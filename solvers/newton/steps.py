@@ -53,7 +53,7 @@ class Newton:
         self.faces = FaceSolver(run, gram)
         self.free: Rows = np.empty(0, np.intp)
         self.changes = self._poor_steps = self._steps_here = self._times_lost = 0
-        self._constraints_met, self._held_by_damping = True, 0.0
+        self._constraints_met, self._held_by_damping = False, 0.0
         self._is_from_model = False
         # Less than this on the diagonal is lost in the kernel's rounding.
         self.least_damping = EPS * (gram.largest or (dual.spread or 1.0) / float(dual.cost.max()))
@@ -173,7 +173,7 @@ class Newton:
         (intercept, epsilon), signs, u_free = self.offsets, status[free], u[free]
         right = np.empty((3, len(free)))
         right[1], right[2] = 1.0, signs
-        accuracy = _ROUGH_ACCURACY if self.changes else _FINE_ACCURACY
+        accuracy = _FINE_ACCURACY if self.is_solved or dual.is_smooth else _ROUGH_ACCURACY
         while True:
             ridge, edges = self.stiffness[free], intercept + epsilon * right[2]
             right[0] = (self.target[free] - point.fitted[free] - edges) - ridge * u_free

@@ -21,7 +21,7 @@ import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.solvers.moves import ranked
-from tubefit.support.jit import compiled, inlined, larger, smaller, subroutine
+from tubefit.support.jit import compiled, larger, smaller, subroutine
 
 # The rows of `state`. FLAT is the least curvature that rounding lets us tell from none.
 VALUE, GRADIENT, LOW, HIGH, SIGN, CURVATURE, FLAT, BASIC = range(8)
@@ -76,7 +76,7 @@ def _subtract(tableau: Waiting, state: Floats, row: Floats, weight: float, scale
         row[i] = entry * scale
 
 
-@inlined
+@subroutine
 def _sweep(tableau: Waiting, state: Floats, j: int, row: Floats) -> None:
     """Take j into the basis, or out of it. `row` is its row of the tableau."""
     pivot = smaller(row[j], -TINY) if state[BASIC, j] else larger(row[j], state[FLAT, j])
@@ -86,7 +86,7 @@ def _sweep(tableau: Waiting, state: Floats, j: int, row: Floats) -> None:
     state[BASIC, j] = 1 - state[BASIC, j]
 
 
-@inlined
+@subroutine
 def _entering(state: Floats, epsilon: float, enough: float, index_bits: int) -> int:
     """The variable whose move gains the most, or NONE if none descends faster than `enough`."""
     best = 0
@@ -106,7 +106,7 @@ def _entering(state: Floats, epsilon: float, enough: float, index_bits: int) -> 
     return best & index_bits if best else NONE
 
 
-@inlined
+@subroutine
 def _ratio_test(state: Floats, row: Floats, way: float, index_bits: int) -> int:
     """The basic variable that first meets a bound."""
     best = 0
@@ -119,7 +119,7 @@ def _ratio_test(state: Floats, row: Floats, way: float, index_bits: int) -> int:
     return best & index_bits
 
 
-@inlined
+@subroutine
 def _is_needed(state: Floats, k: int) -> bool:
     """Whether the basis could not keep both constraints without variable k."""
     positive = negative = 0.0

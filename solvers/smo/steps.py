@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.kernels import LazyRows, fetch
 from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate, ranked
-from tubefit.support.jit import compiled, inlined, larger, like, smaller, subroutine
+from tubefit.support.jit import compiled, larger, like, smaller, subroutine
 
 NONE = -1
 _STEEPEST = 1e30  # A wild target's rate is cut to this, which a single can hold.
 
 
-@inlined
+@subroutine
 def steepest_moves(rate_of: Floats, has_intercept: bool, has_slack: bool) -> tuple[float, int, int]:
     """The steepest allowed descent and its two kinds of move, given the best rate of each kind.
 
@@ -40,9 +41,9 @@ def steepest_moves(rate_of: Floats, has_intercept: bool, has_slack: bool) -> tup
     return best, best_first, best_second
 
 
-@inlined
+@subroutine
 def best_partner(
-    K: Floats,
+    row_i: Floats,
     diagonal: Floats,
     i: int,
     way_i: float,
@@ -62,9 +63,9 @@ def best_partner(
     growing, shrinking, own = like(flat, if_grows), like(flat, if_shrinks), diagonal[i]
     side = np.uint64(way_j < 0)
     best = no_gain = ranked(zero, index_bits, index_bits)
-    for j in range(len(K)):
+    for j in range(len(row_i)):
         rate = larger(rates[side, j] + (shrinking if along * signs[j] < zero else growing), zero)
-        curvature = larger(own + diagonal[j] + coupling * K[i, j], flat)
+        curvature = larger(own + diagonal[j] + coupling * row_i[j], flat)
         best = larger(best, ranked(rate * (rate / curvature), j, index_bits))
     return best & index_bits if best > no_gain else NONE
 
@@ -95,11 +96,10 @@ def move_row(
     signs[i] = (u[i] > 0) - (u[i] < 0)
 
 
-@inlined
+@subroutine
 def _update_rates(
-    K: Floats,
-    i: int,
-    j: int,
+    row_i: Floats,
+    row_j: Floats,
     change_i: Any,
     change_j: Any,
     rates: Floats,
@@ -111,8 +111,8 @@ def _update_rates(
     zero = like(change_i, 0)
     none = ranked(like(zero, -math.inf), index_bits, index_bits)
     grow_up = shrink_up = grow_down = shrink_down = none
-    for k in range(len(K)):
-        rise = change_i * K[i, k] + change_j * K[j, k]
+    for k in range(len(signs)):
+        rise = change_i * row_i[k] + change_j * row_j[k]
         up, down, sign = rates[0, k] - rise, rates[1, k] + rise, signs[k]
         rates[0, k], rates[1, k] = up, down
         up_rank, down_rank = ranked(up, k, index_bits), ranked(down, k, index_bits)
@@ -127,7 +127,8 @@ def _update_rates(
 
 @compiled
 def take_steps(
-    K: Floats,
+    kernel: LazyRows,
+    norms: Floats,
     ridge: Floats,
     bound: Floats,
     u: Floats,
@@ -144,7 +145,7 @@ def take_steps(
     scratch: tuple[Floats, Floats, Floats, Rows, Floats],
     last_step: Floats,
 ) -> tuple[int, float, float]:
-    """Update u until no descent is steeper than `enough`, or `reduction` times the first.
+    """Update u and `slope` until no descent is steeper than `enough`, or is down by `reduction`.
 
     `slack` is the unspent budget, infinite if there is none. `flat` is the share of a diagonal
     entry that rounding leaves of no curvature. Returns the steps taken, and the steepest descent at
@@ -155,14 +156,21 @@ def take_steps(
         for side in range(2):
             rate = descent_rate(1.0 - 2 * side, u[k], slope[k] - intercept, bound[k], epsilon)
             rates[side, k] = smaller(rate, _STEEPEST)
-        signs[k], diagonal[k] = (u[k] > 0) - (u[k] < 0), K[k, k] + ridge[k]
+        signs[k], diagonal[k] = (u[k] > 0) - (u[k] < 0), norms[k] * norms[k] + ridge[k]
     # Under a budget, epsilon is only a guess at its multiplier, and no part of the objective.
     guess = epsilon if slack < math.inf else 0.0
-    steps = i = j = 0
+    steps, row_i, row_j = 0, diagonal, diagonal  # Any rows will do for changes of 0.
     at_start = change_i = change_j = 0.0
     while True:
         _update_rates(
-            K, i, j, like(flat, change_i), like(flat, change_j), rates, signs, index_bits, row_of
+            row_i,
+            row_j,
+            like(flat, change_i),
+            like(flat, change_j),
+            rates,
+            signs,
+            index_bits,
+            row_of,
         )
         for kind in range(KINDS):
             rate = rates[kind // 2, row_of[kind]] if row_of[kind] != NONE else -math.inf
@@ -170,7 +178,7 @@ def take_steps(
         descent, first, second = steepest_moves(rate_of, has_intercept, slack > 0)
         at_start = at_start if steps else descent
         if descent <= larger(enough, reduction * at_start) or steps == max_steps:
-            return steps, at_start, descent
+            break
 
         i, rate_i, grows_i = row_of[first], rate_of[first], first % 2 == 0
         way_i = 1.0 if first < GROW_DOWN else -1.0
@@ -181,14 +189,15 @@ def take_steps(
         if_grows, if_shrinks = rate_i + guess if may_spend else -math.inf, rate_i - guess
         least = flat * diagonal[i] + like(flat, 1 / _STEEPEST)
         own_rate, rates[side_j, i] = rates[side_j, i], -math.inf  # A row is not its own partner.
+        row_i = kernel.K[fetch(kernel, i)]
         j = best_partner(
-            K, diagonal, i, way_i, way_j, rates, signs, if_grows, if_shrinks, least, index_bits
+            row_i, diagonal, i, way_i, way_j, rates, signs, if_grows, if_shrinks, least, index_bits
         )
         rates[side_j, i] = own_rate
 
         grows_j = way_j * u[j] >= 0
         rate_j = rates[side_j, j] + (guess if grows_j else -guess)
-        curvature = larger(2 * way_i * way_j * K[i, j] + diagonal[i] + diagonal[j], least)
+        curvature = larger(2 * way_i * way_j * row_i[j] + diagonal[i] + diagonal[j], least)
         gain = (rate_i + rate_j) * abs(rate_i + rate_j) / curvature if j != NONE else 0.0
         room_i = bound[i] - abs(u[i]) if grows_i else abs(u[i])
         room_j = bound[j] - abs(u[j]) if grows_j else abs(u[j])
@@ -196,7 +205,7 @@ def take_steps(
         if not has_intercept and may_spend and rate_i * abs(rate_i) / own_curvature > gain:
             j, way_j, rate_j, room_j, curvature = i, 0.0, 0.0, math.inf, own_curvature
         elif gain <= 0:
-            return steps, at_start, descent
+            break
 
         spending = (1.0 if grows_i else -1.0) + abs(way_j) * (1.0 if grows_j else -1.0)
         affordable = slack / spending if spending > 0 else math.inf
@@ -206,7 +215,14 @@ def take_steps(
         move_row(i, way_i, length, room_i, u, bound, ridge, epsilon, rates, signs)
         if j != i:
             move_row(j, way_j, length, room_j, u, bound, ridge, epsilon, rates, signs)
+        row_j = kernel.K[fetch(kernel, j)]
         change_i, change_j = way_i * length, way_j * length
         steps += 1
         last_step[0], last_step[1], last_step[2], last_step[3] = i, j, way_i, way_j
         last_step[4], last_step[5], last_step[6], last_step[7] = rate_i, rate_j, curvature, length
+
+    for k in range(len(u)):
+        side, way = (1, -1.0) if u[k] > 0 else (0, 1.0)  # No bound can be in this way.
+        rise = rates[side, k] - descent_rate(way, u[k], 0.0, math.inf, epsilon)
+        slope[k] = intercept + way * rise if bound[k] else slope[k]
+    return steps, at_start, descent

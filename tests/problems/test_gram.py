@@ -88,10 +88,11 @@ def test_a_bad_sparse_entry_is_named():
 @pytest.mark.parametrize(
     ("form", "inputs"), [(np.array, 3), (np.array, 70), (sparse.csr_array, 70)]
 )
-def test_the_rounding_estimate_covers_the_real_error(kernel, form, inputs):
-    X, y = patchy(300, inputs)
+@pytest.mark.parametrize("rows", [300, 800])
+def test_the_rounding_estimate_covers_the_real_error(kernel, form, inputs, rows):
+    X, y = patchy(rows, inputs)
     gram = problems.ELR(form(X), y, kernel=KERNELS[kernel]).gram
-    coef = 1e6 * np.sort(y - y.mean())
+    coef = 1e6 * np.sort(y - y.mean()) * (np.arange(rows) % 9 > 0)
     fitted, error = gram.measure(coef)
     real = abs((extended.measure(gram, coef)[0] - fitted).high)
     assert (real <= error).all()
@@ -115,7 +116,7 @@ def test_a_stored_entry_that_is_wrong_never_reaches_a_measure(form, fault, kerne
     X, y = patchy(400, 900)
     gram = problems.NuSVR(form(X), y, kernel=kernel).gram
     stored = gram.stored()
-    K = stored.entries(np.float64)
+    K = stored.lazy_rows(np.float64).K
     assert gram.confirms(K)
     K[321, 123] *= fault
     assert not gram.confirms(K)

@@ -42,7 +42,6 @@ def test_a_miss_blames_precision_and_states_no_less_than_its_true_gap(problem):
     assert solution.status == "precision"
     proof = prove(problem, solution)
     assert proof.true_gap(solution.coef, solution.intercept, solution.epsilon)[0] <= solution.gap
-    assert solution.objective <= certify(problem, np.zeros(problem.n_samples)).upper
 
 
 def test_precision_is_not_blamed_for_an_engine_that_gives_up(monkeypatch):

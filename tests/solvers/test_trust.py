@@ -22,8 +22,8 @@ def assert_honest(solution):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("model", ["nu-svr", "epsilon-lssvr"])
 def test_products_that_drift(method, model, monkeypatch):
-    def drifting(point, rows, change):
-        follow(point, rows, change)
+    def drifting(point, *change):
+        follow(point, *change)
         point.fitted += 1e-3 * np.cos(np.arange(len(point.coef)))
 
     follow = Point._follow
