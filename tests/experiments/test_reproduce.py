@@ -20,7 +20,8 @@ def nu_elr(cli, stand_ins, tmp_path):
     """Run on the stand-in for bolts, into tmp_path / out; `.table` is rmse.csv."""
 
     def run(*options, out="out"):
-        usual = ["--data-dir", stand_ins, "--datasets", "bolts", "--trials", 2, "--only", "rmse"]
+        usual = ["--data-dir", stand_ins, "--datasets", "bolts", "--only", "rmse"]
+        usual += [] if "--trials" in options else ["--trials", 2]
         result = cli("reproduce", "nu-elr", "--out", tmp_path / out, *usual, *options)
         if result.status == 0:
             result.table = pd.read_csv(tmp_path / out / "rmse.csv")
