@@ -4,7 +4,9 @@
 
 The data is scikit-learn's diabetes set, whole unless --rows is given. A mutant that the check lets
 through is "harmless" only if a test that uses no part of the check finds the answer unchanged, on
-the targets, on their negatives and at nu = 1. The exit status is 1 if any mutant is missed.
+the targets, on their negatives and at nu = 1.
+One that only makes a method run out of steps, which the table shows, has "slowed" it. The exit
+status is 1 if any mutant is missed.
 """
 
 import argparse
@@ -28,6 +30,7 @@ PARTS = {
     "certificate-fields": mutants.of_certificate_fields,
     "certificate-code": mutants.of_certificate_code,
 }
+FATES = ("caught", "harmless", "slowed", "missed")
 # A mutant may keep a solver from ever finishing, so each gets this many times its usual steps.
 PATIENCE, LEAST_STEPS = 10, 200
 # A change of the objective below this is within what the solvers are asked for, with a margin.
@@ -52,7 +55,7 @@ def diabetes(model: str, rows: int | None = None) -> problems.Problem:
 
 
 def campaign(problem: problems.Problem, part: str, only: str = "") -> Iterator[tuple[str, str]]:
-    """Each mutant's name and fate: "caught", "harmless" or "missed". `only` selects names."""
+    """Each mutant's name and fate: one of FATES. `only` selects names."""
     # An equality relaxed to one side matters for only one sign, and epsilon >= 0 only at nu = 1.
     variants = [problem, problem.replace(y=-problem.y)]
     if problem.nu and part == "declarations":
@@ -89,7 +92,10 @@ def _fate(mutant: mutants.Mutant, truth: problems.Solution) -> str:
             found = check(backends=())
             if not found.passed:
                 return "caught"
-            harmless = all(_same_answer(run.solution, truth) for run in found.methods)
+            answers = [run.solution for run in found.methods if run.solution.status != "max_iter"]
+            harmless = all(_same_answer(answer, truth) for answer in answers)
+            if harmless and len(answers) < len(found.methods):
+                return "slowed"
         return "harmless" if harmless else "missed" if check().passed else "caught"
 
 
@@ -133,9 +139,9 @@ def main() -> None:
         for model in options.model or problems.MODELS:
             for name, fate in campaign(diabetes(model, options.rows), part):
                 counts[fate] += 1
-                if fate == "missed" or (fate == "harmless" and options.verbose):
+                if fate != "caught" and (fate != "harmless" or options.verbose):
                     print(f"  {fate}: {model}, {name}", flush=True)
-        fates = ", ".join(f"{counts[fate]} {fate}" for fate in ("caught", "harmless", "missed"))
+        fates = ", ".join(f"{counts[fate]} {fate}" for fate in FATES)
         print(f"{part}: {counts.total()} mutants, {fates}", flush=True)
         missed += counts["missed"]
     sys.exit(1 if missed else 0)

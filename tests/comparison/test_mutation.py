@@ -8,12 +8,15 @@ from mutation import campaign, diabetes
 from tubefit import problems
 from tubefit.validation import comparison_rules
 
+# The fields that state the problem. The others only set a scale or steer a solver.
+FIELDS = "target", "cost", "squared", "bound", "ridge", "epsilon", "budget", "has_intercept"
+STATEMENT = tuple(f"dual.{field} " for field in FIELDS)
+
 
 @pytest.mark.parametrize(
     ("part", "model", "least_share"),
     [
         *(("declarations", model, 0.95) for model in problems.MODELS),
-        # Many fields only set a scale or steer a solver.
         ("shared-dual", "nu-svr", 0.3),
         ("shared-dual", "ridge", 0.3),
         ("certificate-fields", "nu-svr", 0.3),
@@ -22,6 +25,7 @@ from tubefit.validation import comparison_rules
 def test_no_mutant_is_missed(part, model, least_share):
     fates = list(campaign(diabetes(model, rows=60), part))
     assert [name for name, fate in fates if fate == "missed"] == []
+    assert [name for name, fate in fates if fate == "slowed" and name.startswith(STATEMENT)] == []
     assert Counter(fate for _, fate in fates)["caught"] >= least_share * len(fates) > 0
 
 
