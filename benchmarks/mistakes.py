@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse.linalg import cg
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVR, NuSVR
 
@@ -389,8 +390,6 @@ UNLISTED = {
     "coefficients doubled": _spoiled(lambda u: 2 * u),
     "SMO: gradient drifts": _buggy("gradient drifts"),
     "SMO: never unshrinks": _buggy("never unshrinks"),
-}
-HELD_BACK = {
     "inverse multiquadric kernel": _other_matrix(
         lambda X, gamma, _: (1 + 2 * gamma * cdist(X, X) ** 2) ** -0.5
     ),
@@ -405,6 +404,22 @@ HELD_BACK = {
     "every second row left out": _on_some_rows(lambda n, _: np.arange(0, n, 2)),
     "first row taken for a header": _on_some_rows(lambda n, _: np.arange(1, n)),
     "signs of the coefficients lost": _spoiled(np.abs),
+}
+HELD_BACK = {
+    "rational quadratic kernel": _other_matrix(
+        lambda X, gamma, _: (1 + gamma * cdist(X, X) ** 2 / 2) ** -2
+    ),
+    "a gamma for each input": _other_matrix(
+        lambda X, gamma, r: _gaussian(X * r.uniform(0.5, 1.5, X.shape[1]), gamma)
+    ),
+    "inputs squashed by tanh": _other_data("X", lambda X, _: np.tanh(2 * X)),
+    "first input left out": _other_data("X", lambda X, _: X[:, 1:]),
+    "noise on the inputs": _other_data("X", lambda X, r: X + r.normal(0, 0.03, X.shape)),
+    "targets off by a row": _other_data("y", lambda y, _: np.roll(y, 1)),
+    "targets squared": _other_data("y", lambda y, _: y**2),
+    "a bootstrap's rows": _on_some_rows(lambda n, r: np.unique(r.integers(n, size=n))),
+    "first three quarters only": _on_some_rows(lambda n, _: np.arange(3 * n // 4)),
+    "coefficients in reverse": _spoiled(lambda u: u[::-1]),
 }
 
 
@@ -477,19 +492,45 @@ def plain_smo(random):
     return p, smo(p, steps=_steps(random, 10 * p.n_samples))
 
 
-def quasi_newton(random):
+def _by_scipy(method, limit):
+    def stop(random):
+        p = draw(random, ("elr",))
+        K, rows = p.gram.matrix(), p.n_samples
+
+        def dual(z):
+            coef = z[:rows] - z[rows:]
+            slope = K @ coef - p.y
+            value = coef @ (slope - p.y) / 2 + p.epsilon * z.sum()
+            return value, np.concatenate([slope, -slope]) + p.epsilon
+
+        limits = {"bounds": [(0, p.C)] * 2 * rows, "options": {limit: 5 * _steps(random, 100)}}
+        z = minimize(dual, np.zeros(2 * rows), jac=True, method=method, **limits).x
+        return p, (z[:rows] - z[rows:], 0.0)
+
+    return stop
+
+
+def conjugate_gradients(random):
+    p = draw(random, ("ridge",))
+    Q = p.gram.matrix() + np.diag(p.dual.ridge)
+    return p, (cg(Q, p.y, rtol=1e-14, maxiter=_steps(random, 30))[0], 0.0)
+
+
+def greedy_descent(random):
+    """Coordinate descent on the coefficient that would move furthest."""
     p = draw(random, ("elr",))
-    K, rows = p.gram.matrix(), p.n_samples
+    K, coef = p.gram.matrix(), np.zeros(p.n_samples)
+    for _ in range(_steps(random, 10 * p.n_samples)):
+        free = coef + (p.y - K @ coef) / K.diagonal()
+        best = np.sign(free) * np.clip(abs(free) - p.epsilon / K.diagonal(), 0, p.C)
+        i = abs(best - coef).argmax()
+        coef[i] = best[i]
+    return p, (coef, 0.0)
 
-    def dual(z):
-        coef = z[:rows] - z[rows:]
-        slope = K @ coef - p.y
-        value = coef @ (slope - p.y) / 2 + p.epsilon * z.sum()
-        return value, np.concatenate([slope, -slope]) + p.epsilon
 
-    limits = {"bounds": [(0, p.C)] * 2 * rows, "options": {"maxiter": 5 * _steps(random, 100)}}
-    z = minimize(dual, np.zeros(2 * rows), jac=True, method="L-BFGS-B", **limits).x
-    return p, (z[:rows] - z[rows:], 0.0)
+def libsvm_on_other_models(random):
+    p = draw(random, ("elr", "nu-elr", "epsilon-lssvr"))
+    return p, libsvm(p, max_iter=_steps(random, 3 * p.n_samples))
 
 
 EARLY_STOPS = {
@@ -508,11 +549,16 @@ EARLY_STOPS = {
     "Clarabel, max_iter": _backend("CLARABEL", lambda r: {"max_iter": int(r.integers(2, 10))}),
     "coordinate descent": coordinate_descent,
     "projected gradient": projected_gradient,
-}
-HELD_BACK_STOPS = {
     "first-order SMO": plain_smo,
-    "L-BFGS-B": quasi_newton,
+    "L-BFGS-B": _by_scipy("L-BFGS-B", "maxiter"),
     "SCS, tolerance 1e-4 to 1e-2": _backend(
         "SCS", lambda r: dict.fromkeys(["eps_abs", "eps_rel"], 10 ** r.uniform(-4, -2))
     ),
+}
+HELD_BACK_STOPS = {
+    "conjugate gradients": conjugate_gradients,
+    "greedy coordinate descent": greedy_descent,
+    "truncated Newton": _by_scipy("TNC", "maxfun"),
+    "LIBSVM, other models": libsvm_on_other_models,
+    "OSQP, max_iter": _backend("OSQP", lambda r: {"max_iter": 25 * _steps(r, 20)}),
 }

@@ -154,6 +154,9 @@ def test_an_unknown_cause_comes_with_what_is_odd():
     assert "every row is solved for but 7" in unknown_because(p, shortened)
     misread = solve(p.replace(y=np.where(np.arange(80) == 5, -3, p.y)))
     assert "every row is solved for but 5" in unknown_because(p, misread)
+    halved = solve(p.replace(sample_weight=np.arange(80) % 2, epsilon=0.2))
+    assert "whose coefficients are 0" in unknown_because(p.replace(epsilon=0.2), halved)
+    assert "rising function of y" in unknown_because(p, solve(p.replace(y=np.tanh(p.y))))
     assert "at exactly -1.5" in unknown_because(p, *mistakes.smo(p, "lopsided box"))
 
 
@@ -165,6 +168,30 @@ def test_libsvm_cut_short_is_told_from_libsvm_on_another_kernel(model, limits):
     assert check(p, *mistakes.libsvm(p, **limits)).diagnosis.mistake == "stopped-early"
     other = p.replace(X=laplacian_kernel(p.X, gamma=2.0), kernel=problems.Precomputed())
     unknown_because(p, *mistakes.libsvm(other))
+
+
+def test_an_active_set_between_steps_has_rows_on_the_other_edge():
+    p = make("ridge", *wavy(), kernel=problems.Gaussian(2.0), C=10, epsilon=0.1)
+    coef = np.linalg.solve(p.gram.matrix() + np.eye(40) / p.C, p.y - p.epsilon * np.sign(p.y))
+    diagnosis = check(p, coef).diagnosis
+    assert diagnosis.mistake == "stopped-early"
+    assert "opposite to their sign" in diagnosis.message
+
+
+def test_more_free_rows_than_the_rank_allows_are_a_sign_unless_the_kernel_was_richer():
+    p, answer = mistakes.EARLY_STOPS["L-BFGS-B"](np.random.default_rng([33, *b"L-BFGS-B"]))
+    assert check(p, *answer).diagnosis.mistake == "stopped-early"
+    unknown_because(p, solve(p.replace(kernel=problems.Gaussian(30.0))))
+
+
+def test_one_step_at_a_tiny_C_is_offered_beside_a_missing_intercept():
+    X, y = wavy()
+    p = make("epsilon-lssvr", X, y + 1, C=1e-6, epsilon=0)
+    assert "stopped after one step" in check(p, p.C * p.y, 0.0).diagnosis.message
+    plain = solve(problems.Ridge(p.gram, p.y, C=1, epsilon=0))
+    diagnosis = check(p.replace(C=1), plain).diagnosis
+    assert diagnosis.mistake == "missing-intercept"
+    assert "one step" not in diagnosis.message
 
 
 @pytest.mark.filterwarnings("ignore::tubefit.problems.ConvergenceWarning")

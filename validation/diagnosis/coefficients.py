@@ -60,7 +60,7 @@ def _convincing(stated: Reading, readings: list[Reading]) -> list[Reading]:
         for reading in readings
         if reading.misfit <= min(stated.misfit / 2, _TIE * _NEARLY_OPTIMAL)
         and not _mere_tuning(stated, reading)
-        and (reading.misfit <= stopping.USUAL_TOLERANCE or stopping.evidence(reading))
+        and (reading.misfit <= stopping.USUAL_TOLERANCE or any(stopping.signs(reading)))
     ]
     best = min((reading.misfit for reading in readings), default=np.inf)
     if best > min(stated.misfit / _CONVINCING, _NEARLY_OPTIMAL):
@@ -86,7 +86,9 @@ def _unexplained(stated: Reading, rounded: list[Reading], noise: float) -> Diagn
     if found := _too_few_digits(stated, noise) or held_back(stated):
         return found
     odd = oddities(stated)
-    sign = stated.answer.admission or (None if odd else stopping.evidence(stated, *rounded))
+    # Only an unfinished active set accounts for solved rows beside others that are far off.
+    signs = stopping.between_pivots(stated) if odd else stopping.signs(stated, *rounded)
+    sign = stated.answer.admission or next(signs, None)
     if sign:
         doubt = ". Single-precision arithmetic would also leave this much"
         return stopping.stopped_early(sign + doubt * (stated.misfit < 3 * noise))

@@ -12,6 +12,8 @@ from tubefit.validation.diagnosis.reading import Reading
 from tubefit.validation.diagnosis.suspects import Suspect
 from tubefit.validation.kkt import admissible
 
+_NO_PART = 1e-3  # An answer that fits this well even with K = 0 owes nothing to the kernel.
+
 
 def neighbours(stated: Reading) -> Iterator[Reading]:
     """The more specific readings come first."""
@@ -82,6 +84,10 @@ def _offsets(stated: Reading) -> Iterator[Reading]:
 
 def _other_intercept(stated: Reading) -> Iterator[Reading]:
     (other,) = stated.with_answer(intercept=None).under(suspects.other_intercept(stated.problem))
+    # One step of a gradient method from 0 makes the coefficients a multiple of y, and b almost 0.
+    if stated.problem.has_intercept and replace(other, fitted=0 * other.fitted).misfit < _NO_PART:
+        doubt = "At so small a C, though, a solver that stopped after one step gives the same"
+        other = replace(other, message=f"{other.message}. {doubt}")
     yield other
     if stated.problem.has_intercept:
         yield replace(other, fitted=stated.fitted + stated.answer.coef.sum()).named(

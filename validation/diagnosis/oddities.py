@@ -13,15 +13,16 @@ from tubefit.validation.report import Diagnosis
 _INFEASIBLE = 0.05
 # An SMO step moves two coefficients by the same amount, so a few equal ones mean nothing.
 _PILE = 5
-# Rows that are this much nearer to condition (17) than the worst one is have been solved for; the
-# second is for the median free row.
-_SOLVED, _SETTLED = 0.1, 0.03
+# The free rows have been solved for if their median is this much nearer to (17) than the worst row.
+_SETTLED = 0.03
+# More free rows than a few steps of SMO could leave level.
+_FACE = 6
 # No usual tolerance leaves a violation this large.
 _GROSS = 0.02
 
 
 def oddities(stated: Reading) -> list[str]:
-    kinds = (_infeasible, _solved_but_for_some, _partly_solved, _diagonal)
+    kinds = (_infeasible, _solved_but_for_some, _partly_solved, _diagonal, _other_targets)
     return [finding for kind in kinds for finding in kind(stated)]
 
 
@@ -70,10 +71,13 @@ def _solved_but_for_some(stated: Reading) -> Iterator[str]:
     That is what other data in those rows leaves, or a solver that has lost sight of them.
     """
     coef, found = stated.answer.coef, stated.certificate
-    wrong = np.flatnonzero(found.violations > _SOLVED * found.violation)
+    wrong = np.flatnonzero(stated.wrong)
     free = found.violations[stated.free]
     is_settled = not len(free) or np.median(free) < _SETTLED * found.violation
-    if found.violation > _GROSS and is_settled and len(wrong) < np.count_nonzero(coef) / 2:
+    # However many they are, rows at 0 are not left alone until a whole face has been solved.
+    is_skipped = len(free) >= _FACE and not coef[wrong].any()
+    is_few = len(wrong) < np.count_nonzero(coef) / 2
+    if found.violation > _GROSS and is_settled and (is_few or is_skipped):
         named = ", ".join(map(str, wrong[:8])) + f" and {len(wrong) - 8} more" * (len(wrong) > 8)
         untouched = ", whose coefficients are 0" * (not coef[wrong].any())
         yield f"every row is solved for but {named}{untouched}"
@@ -88,7 +92,7 @@ def _partly_solved(stated: Reading) -> Iterator[str]:
     level = np.count_nonzero(steps * len(steps) < 1e-4 * stated.spread)
     if stated.answer.intercept is not None:  # Then the solver takes those rows to be on the edge.
         level = min(level, np.count_nonzero(found.violations[stated.free] < 1e-4 * found.violation))
-    if level >= 2 and found.violation > USUAL_TOLERANCE:
+    if level >= 2 and not stated.is_unsettled and found.violation > USUAL_TOLERANCE:
         yield (
             f"{level + 1} or more free rows are exactly on the tube's edge, while other rows are "
             f"up to {stated.spread:.2g} from where they should be"
@@ -106,3 +110,14 @@ def _diagonal(stated: Reading) -> Iterator[str]:
     factors = np.linalg.lstsq(terms, off)[0]
     if np.std(off - terms @ factors) < 0.05 * abs(factors[0]) * np.std(terms[:, 0]):
         yield f"the free rows are off their edges as if {factors[0]:.3g} were added to K's diagonal"
+
+
+def _other_targets(stated: Reading) -> Iterator[str]:
+    """A free row shows the target that it was fitted to, which a transform of y keeps in order."""
+    y, off = stated.problem.y[stated.free], stated.edges[stated.free]
+    if len(y) < 2 * _FACE or stated.problem.nu is not None or stated.misfit < _GROSS:
+        return
+    implied = (y - off)[np.argsort(y)]
+    # Errors that are less than the steps between the targets could not put them out of order.
+    if np.std(off) > np.ptp(y) / len(y) and -np.diff(implied).min() < np.std(off) / 10:
+        yield "the free rows are fitted to some rising function of y, not to y itself"

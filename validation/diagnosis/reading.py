@@ -58,6 +58,18 @@ class Reading:
         return (size > 0) & (np.abs(size - self.problem.dual.bound) > _AT_BOUND * size)
 
     @cached_property
+    def wrong(self) -> NDArray[np.bool_]:
+        """Which rows break condition (17) by at least a tenth as much as the worst one does."""
+        return self.certificate.violations > self.certificate.violation / 10
+
+    @cached_property
+    def is_unsettled(self) -> bool:
+        """Whether many coefficients are near 0 or their bound and none is at 0, as in ADMM."""
+        size, dual = np.abs(self.answer.coef), self.problem.dual
+        near = np.minimum(size, dual.bound - size) < 0.01 * size.max()
+        return bool(dual.has_tube and size.all() and near.mean() > 0.1)
+
+    @cached_property
     def edges(self) -> Floats:
         """Where each row would put the intercept, or a nu model's edge, if it were free."""
         dual, coef = self.problem.dual, self.answer.coef

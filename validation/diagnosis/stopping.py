@@ -19,24 +19,27 @@ USUAL_TOLERANCE = 3e-3
 # A coincidence counts as a sign if its chance is below this.
 _CHANCE = 1e-3
 # The least cosine between the coefficients and the way that they have yet to go: near the start,
-# and late in a gradient method.
-_ALONG, _LEANING = 0.5, 0.2
+# late in a gradient method, and where K is flat.
+_ALONG, _LEANING, _PARALLEL = 0.5, 0.2, 0.9
 # The least rank correlation of coefficients with residuals inside the box. Under squared loss any
 # fit has much of it.
 _IN_ORDER, _IN_ORDER_IF_SQUARED = 0.8, 0.97
+# An active set's wrong rows are on the other edge, but for a few that have yet to enter.
+_MOST = 0.5
+# Free rows are crowded if this share of their K's eigenvalues is below that share of the mean.
+# Merely small ones will not do: a Laplacian kernel's solution is crowded for a Gaussian's.
+_CROWDED, _FLAT = 0.5, 1e-9
+_MOST_FACTORISED = 500  # Rows. Their eigenvalues take a few hundredths of a second.
 
 
 def stopped_early(sign: str) -> Diagnosis:
     return Diagnosis("stopped-early", f"{sign}. Tighten the tolerance or allow more iterations")
 
 
-def evidence(stated: Reading, *rounded: Reading) -> str | None:
-    """The first sign there is. `rounded` is the reading with K as LIBSVM keeps it."""
-    return next(_signs(stated, *rounded), None)
-
-
-def _signs(stated: Reading, *rounded: Reading) -> Iterator[str]:
+def signs(stated: Reading, *rounded: Reading) -> Iterator[str]:
+    """The strongest come first. `rounded` is the reading with K as LIBSVM keeps it."""
     yield from _fresh_intercept(stated, [stated.with_answer(intercept=None).certificate.intercept])
+    yield from between_pivots(stated)
     yield from _nearly_there(stated)
     yield from _interior(stated)
     # The other signs are those of a method that starts from 0 and only improves on it.
@@ -45,7 +48,7 @@ def _signs(stated: Reading, *rounded: Reading) -> Iterator[str]:
     for reading in (stated, *rounded):
         yield from _fresh_intercept(reading, _smo_intercepts(reading))
         yield from _line_search(reading)
-    for test in (_barely_begun, _unspent, _flat_remainder):
+    for test in (_barely_begun, _unspent, _flat_remainder, _crowded):
         yield from test(stated)
 
 
@@ -87,13 +90,20 @@ def _line_search(reading: Reading) -> Iterator[str]:
         yield "the solver's last step is exact for this kernel and these targets, but more are due"
 
 
+def between_pivots(reading: Reading) -> Iterator[str]:
+    """An active set puts each row on one edge, and only then drops those whose sign turned."""
+    coef, found = reading.answer.coef, reading.certificate
+    errors = found.residuals - reading.problem.dual.ridge * coef
+    turned = np.abs(errors + found.epsilon * np.sign(coef)) < 0.1 * found.epsilon
+    count = np.count_nonzero(turned & reading.free & reading.wrong)
+    if count >= max(2, _MOST * np.count_nonzero(reading.wrong)):
+        yield f"{count} rows are on the edge opposite to their sign, as between active-set steps"
+
+
 def _nearly_there(reading: Reading) -> Iterator[str]:
     left = max(reading.conditions.kkt, reading.conditions.infeasibility)
     # Methods that set no coefficient to exactly 0, such as ADMM, usually stop further off.
-    size, bound = np.abs(reading.answer.coef), reading.problem.dual.bound
-    near = np.minimum(size, bound - size) < 0.01 * size.max()
-    unsettled = size.all() and near.mean() > 0.1 and not reading.problem.squared_loss
-    if left <= USUAL_TOLERANCE * (10 if unsettled else 1):
+    if left <= USUAL_TOLERANCE * (10 if reading.is_unsettled else 1):
         yield f"every condition holds to {left:.0e}, as a solver's tolerance would leave it"
 
 
@@ -145,6 +155,27 @@ def _flat_remainder(reading: Reading) -> Iterator[str]:
     # Along a random direction, K's curvature would be that of its diagonal.
     if slope @ gram.dot(rows, slope[rows]) < np.square(slope * gram.norms).sum():
         yield "the error that is left lies where K is flattest, as a gradient method leaves it"
+
+
+def _crowded(reading: Reading) -> Iterator[str]:
+    """Far more rows are free than K's rank can hold on the edge, so K is flat in many directions.
+
+    Along those the slope never changes, and a gradient method's coefficients are a multiple of it.
+    A richer kernel frees many rows too, but leaves an error that merely leans their way.
+    """
+    rows = np.flatnonzero(reading.free)[:_MOST_FACTORISED]
+    if len(rows) < 10:
+        return
+    values, directions = np.linalg.eigh(reading.problem.gram.block(rows, rows))
+    flat = directions[:, values <= _FLAT * values.mean()]
+    if flat.shape[1] <= _CROWDED * len(rows):
+        return
+    coef, slope = reading.answer.coef, _descent(reading)
+    if _cosine(slope[rows] @ flat, coef[rows] @ flat) > _PARALLEL:
+        yield "where K is flat, its coefficients point the right way but have further to go"
+    # A quasi-Newton method gets their overall size right first. Under squared loss all are free.
+    if abs(_cosine(slope, coef)) < _LEANING and not reading.problem.squared_loss:
+        yield f"{reading.free.sum()} coefficients are still free, far more than K's rank allows"
 
 
 def _descent(reading: Reading) -> Floats:
