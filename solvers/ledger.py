@@ -5,6 +5,8 @@ import numpy as np
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.kernels import Gram
 
+_MOST_CHANGED = 0.7  # Of the support vectors. By symmetry, summing them all then costs no more.
+
 
 class Ledger:
     """Measures as `gram` does, but a row whose coefficient has not changed is summed only once.
@@ -22,7 +24,10 @@ class Ledger:
             change = coef - before
             # A change must be small beside the point, or its rounding would outweigh the point's.
             is_small = 4 * (change @ change) < coef @ coef
-            if is_small and np.count_nonzero(change) < np.count_nonzero(coef):
+            changed = np.count_nonzero(change)
+            if changed == 0:
+                return fitted.copy(), error.copy()
+            if is_small and changed < _MOST_CHANGED * np.count_nonzero(coef):
                 rise, its_error = self.gram.measure(change)
                 return fitted + rise, np.hypot(error, its_error) + EPS / 2 * abs(fitted)
         fitted, error = self.gram.measure(coef)

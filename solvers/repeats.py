@@ -29,8 +29,8 @@ class Merger:
     @classmethod
     def of(cls, problem: Problem) -> Merger | None:
         """None if too few rows repeat."""
-        labels, most = problem.gram.row_labels, _MOST_LEFT * problem.n_samples
-        if labels.max() >= most:
+        labels, most = problem.gram.fingerprints, _MOST_LEFT * problem.n_samples
+        if problem.gram.distinct_rows > most:
             return None
         _, first, groups = np.unique(
             labels + 1j * problem.y, return_index=True, return_inverse=True

@@ -17,6 +17,7 @@ _ROWS_PER_FEATURE = 4  # H is read twice for a product, and K needs building and
 _SAMPLE = 64  # Rows enough to tell a flat spectrum from a steep one.
 # Where fewer rows than this share are support vectors, most of the kernel is never needed.
 _FEW_SUPPORT_VECTORS = 0.25
+_MOST_ROWS = 0.5
 
 
 def usable_memory(budget: float, rows: int) -> float:
@@ -49,10 +50,13 @@ def store_if_it_pays(run: Run) -> None:
     if gram.features is not None:
         pays = is_better_stored(run)
     else:
-        # Quick entries are used again only if many rows are free, or SMO runs in doubles.
         dual = run.problem.dual
-        is_reused = dual.is_smooth or run.options.method != "auto"
-        pays = uses_most_rows(run) and (source.is_slow or (is_reused and len(gram) <= CACHE_ROWS))
+        # SMO computes the rows that it needs in singles, and a certificate those of the support.
+        share = dual.share_outside if dual.budget is None else dual.budget / dual.total_cost
+        is_reused = dual.squared or run.options.method != "auto" or share > _MOST_ROWS
+        is_small = len(gram) <= CACHE_ROWS
+        pays = not tube_holds_most_rows(dual) and (source.is_slow or (is_small and is_reused))
+        pays |= len(gram) <= FEW_ROWS and (source.is_slow or run.options.method != "auto")
     if pays:
         run.point.gram = run.ledger.gram = source.stored()
 
@@ -63,7 +67,7 @@ def is_thin(gram: Gram, rows: int) -> bool:
 
 
 def is_better_stored(run: Run) -> bool:
-    """Whether K fits, and many dense features leave its rows so nearly orthogonal as to suit SMO."""
+    """Whether K fits, and many dense features make its rows near orthogonal, to suit SMO."""
     gram = run.point.gram
     if not isinstance(gram.features, np.ndarray) or gram.features.shape[1] < len(gram):
         return False
@@ -74,11 +78,6 @@ def is_better_stored(run: Run) -> bool:
     K += K.mean() - K.mean(axis=0) - K.mean(axis=1)[:, None]  # A shared offset does no harm.
     # The ratio counts the eigenvalues that matter.
     return bool(K.trace() ** 2 > len(rows) / 2 * np.vdot(K, K))
-
-
-def uses_most_rows(run: Run) -> bool:
-    """Whether the whole of K is likely to be quicker than the rows that a solve will need."""
-    return len(run.point.gram) <= FEW_ROWS or not tube_holds_most_rows(run.problem.dual)
 
 
 def tube_holds_most_rows(dual: Dual) -> bool:

@@ -39,6 +39,8 @@ _SOLVER_NAMES = {
     "GROW_DOWN": "the first kind that is down",
     "NONE": "no row, or no move",
     "_STEEPEST": "a cap on the rates",
+    "K": "the kernel rows that have been computed",
+    "LazyRows": "the kernel matrix, whose rows are computed on first use",
     "flat": "the least curvature that rounding can tell from none",
     "like": "a number in the precision of another",
     "ranked": "a value with its row packed into the last bits, so one maximum finds both",

@@ -1,47 +1,55 @@
 """Freivalds' test of a stored kernel matrix, in a fraction of the time that computing it takes.
 
 Undoing the kernel's function leaves a matrix of inner products, whose product with a vector needs
-only two passes over X. One wrong entry moves its row's product with random signs.
+only two passes over X. One wrong entry moves its column's product with random signs.
 """
 
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
-from tubefit.problems.kernels.loops import CANCELLATION
-from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel, Polynomial
+from tubefit.problems.kernels.pairwise import Gaussian, Polynomial
 from tubefit.problems.kernels.points import Points
-from tubefit.support.threads import in_parallel, pieces
+from tubefit.support.threads import FETCH, in_parallel, pieces
 
-# Neighbouring columns share a sign, and so one logarithm. The product of this many entries
+# Neighbouring rows share a sign, and so one logarithm. The product of this many entries
 # underflows, and fails the test, only if they average under 1e-19.
 _GROUP = 16
-_ROOT_TIME = 20.0  # Nanoseconds. Quicker entries are better computed again.
+_SIGNS = np.random.default_rng(0).choice([-1.0, 1.0], 2**14)
+_ROUNDING = 8 * EPS  # Of the terms of one entry's inner product.
+_MOST_ALLOWED = 1e-10  # Where rounding would allow an entry more, the test is too weak to pass.
+ROOT_TIME = 20.0  # Nanoseconds. A quicker polynomial entry is better computed again.
 
 
-def passes_freivalds_test(kernel: PairwiseKernel, points: Points, K: Floats) -> bool:
-    """Whether every entry of K is the kernel's on these points, to about twelve digits."""
-    starts, gamma, squares = np.arange(0, len(K), _GROUP), float(kernel.gamma), points.squares
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(starts))
-    v = signs.repeat(_GROUP)[: len(K)]
-    sizes = gamma * (squares + np.sqrt(np.mean(squares**2)))
+class FreivaldsTest:
+    """Call it with K to learn whether every entry is the kernel's on these points."""
 
-    def by_logarithms(rows: slice) -> Floats:
+    def __init__(self, kernel: Gaussian | Polynomial, points: Points) -> None:
+        n, gamma, squares = len(points), float(kernel.gamma), points.squares
+        self.kernel, self.v = kernel, _SIGNS[: n // _GROUP + 1].repeat(_GROUP)[:n]
+        products, total = gamma * points.apply_products(self.v), float(self.v.sum())
+        sizes = gamma * (squares + float(squares @ squares / n) ** 0.5)
+        if isinstance(kernel, Gaussian):
+            self.expected = 2 * products - gamma * (squares * total + squares @ self.v)
+            self.allowed = np.minimum(_ROUNDING * (n * _GROUP) ** 0.5 * (sizes + 1), _MOST_ALLOWED)
+        else:
+            self.expected = products + kernel.coef0 * total
+            self.allowed = _ROUNDING * (n * _GROUP) ** 0.5 * (sizes + kernel.coef0)
+
+    def __call__(self, K: Floats) -> bool:
+        parts = pieces(len(K), len(K) * FETCH)
+        found = in_parallel(lambda rows: self._undone(K[rows], self.v[rows]), parts)
+        return bool((abs(sum(found) - self.expected) <= self.allowed).all())
+
+    def _undone(self, K: Floats, v: Floats) -> Floats:
+        """v @ the logarithms or roots of K. An even root fails if its base was negative."""
+        if isinstance(self.kernel, Polynomial):
+            root = 1 / self.kernel.degree
+            return np.asarray(
+                sum(s * np.copysign(abs(row) ** root, row) for s, row in zip(v, K, strict=True))
+            )
+        whole = len(K) - len(K) % _GROUP
+        groups = np.empty((whole // _GROUP + 1, K.shape[1]))
+        np.multiply.reduce(K[:whole].reshape(-1, _GROUP, K.shape[1]), axis=1, out=groups[:-1])
+        np.multiply.reduce(K[whole:], axis=0, out=groups[-1])
         with np.errstate(all="ignore"):
-            return np.log(np.multiply.reduceat(K[rows], starts, axis=1)) @ signs
-
-    def by_roots(rows: slice) -> Floats:  # Those of an even degree fail if a base is negative.
-        return np.array([np.copysign(abs(row) ** (1 / degree), row) @ v for row in K[rows]])
-
-    if isinstance(kernel, Gaussian):
-        expected = gamma * (2 * points.apply_products(v) - squares * v.sum() - squares @ v)
-        undo, sizes = by_logarithms, sizes + 1
-    elif (
-        isinstance(kernel, Polynomial) and kernel.degree and kernel.entry_time(points) > _ROOT_TIME
-    ):
-        expected = gamma * points.apply_products(v) + kernel.coef0 * v.sum()
-        undo, sizes, degree = by_roots, sizes + kernel.coef0, kernel.degree
-    else:
-        return False
-    found = np.concatenate(in_parallel(undo, pieces(len(K), len(K))))
-    allowed = CANCELLATION * EPS * sizes * np.sqrt(len(K) * _GROUP)
-    return bool((abs(found - expected) <= allowed).all())
+            return np.asarray(np.append(v[:whole:_GROUP], v[-1]) @ np.log(groups, out=groups))

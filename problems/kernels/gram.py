@@ -71,12 +71,15 @@ class Gram(ABC):
         )
 
     @cached_property
-    def row_labels(self) -> Rows:
-        """0, 1, 2, ..., with one label for equal rows. An irregular projection tells them."""
+    def fingerprints(self) -> Floats:
+        """A number for each row, which equal rows share and others almost never do."""
         rows = self.X if self.features is None else self.features
-        projection = rows @ np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2)
-        labels: Rows = np.unique(projection, return_inverse=True)[1]
-        return labels
+        return np.asarray(rows @ np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2))
+
+    @cached_property
+    def distinct_rows(self) -> int:
+        ordered = np.sort(self.fingerprints)
+        return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
     @abstractmethod
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:

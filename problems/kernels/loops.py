@@ -14,6 +14,7 @@ from tubefit.support.jit import compiled, from_bits, larger, like, smaller, subr
 
 INPUTS_PER_PASS = 4
 TILE = 256  # Points at a time: their inputs stay in the fastest cache.
+LANES = 32  # Rows are padded to a multiple, as whole vectors are quicker than a remainder.
 _LINE = 64  # Bytes. A vector that straddles two lines of the cache takes twice as long to load.
 CANCELLATION = 8.0  # How many times the error of a direct distance a product may leave.
 
@@ -79,11 +80,18 @@ def _gaussian_row(
 
 @compiled
 def gaussian(
-    centres: Floats, points: Floats, rate: Any, coef: Floats, scratch: Floats, out: Floats
+    centres: Floats,
+    points: Floats,
+    rate: Any,
+    coef: Floats,
+    same: bool,
+    scratch: Floats,
+    out: Floats,
 ) -> None:
     """out[j, i] = exp(rate |centres[j] - points[i]|^2); or, given `coef`, out[0] += coef @ that.
 
-    `scratch` has TILE zeros for each input, for the distances, and to start on a line of the cache.
+    If centres and points are the `same`, it need only do the lower triangle. `scratch` has TILE
+    zeros for each input, for the distances, and to start on a line of the cache.
     """
     adds, inputs = len(coef) > 0, points.shape[1]
     tile = scratch[(_LINE - np.intp(scratch.ctypes.data) % _LINE) // scratch.itemsize :]
@@ -92,9 +100,20 @@ def gaussian(
         for i in range(end - start):
             for k in range(inputs):
                 tile[np.uint64(k * TILE + i)] = points[start + i, k]
-        for j in range(len(centres)):
-            weight, row = like(rate, coef[j] if adds else 1.0), out[0 if adds else j, start:end]
+        for j in range(start if same else 0, len(centres)):
+            stop = smaller(end, j - j % LANES + LANES) if same else end
+            weight, row = like(rate, coef[j] if adds else 1.0), out[0 if adds else j, start:stop]
             _gaussian_row(centres[j], tile, np.intp(TILE), rate, weight, adds, row)
+
+
+@compiled
+def mirror(K: Floats) -> None:
+    """Copy the lower triangle to the upper, a line of the cache at a time."""
+    for start in range(0, len(K) - _LINE // 8 + 1, _LINE // 8):
+        for i in range(np.uint64(start), np.uint64(len(K))):
+            for k in range(_LINE // 8):
+                column = np.uint64(start + k)
+                K[column, i] = K[i, column]
 
 
 class LazyRows(NamedTuple):
@@ -117,7 +136,7 @@ def fetch(rows: LazyRows, j: int) -> int:
         slots[j] = slots[-1]
         slots[-1] += 1
         one = like(K[0, 0], 1)
-        _gaussian_row(points[j], columns, len(points), -one, one, np.bool_(False), K[slots[j]])
+        _gaussian_row(points[j], columns, K.shape[1], -one, one, np.bool_(False), K[slots[j]])
     slot: int = slots[j]
     return slot
 

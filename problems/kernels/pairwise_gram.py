@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows, blocks
 from tubefit.problems.kernels import loops
-from tubefit.problems.kernels.freivalds import passes_freivalds_test
+from tubefit.problems.kernels.freivalds import ROOT_TIME, FreivaldsTest
 from tubefit.problems.kernels.gram import CachedGram, Gram, Measure, sum_error
 from tubefit.problems.kernels.inputs import Inputs, take
-from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel
-from tubefit.problems.kernels.points import Points
+from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel, Polynomial
+from tubefit.problems.kernels.points import Layout, Points
 from tubefit.support.threads import in_parallel, pieces
 
 MAX_PAIRWISE_ROWS = 250_000
@@ -123,9 +124,10 @@ class PairwiseGram(Gram):
         if isinstance(self._points, Points) or dtype is np.float64:
             return None
         points, (n, inputs) = self._scaled(dtype), self._points.shape
-        columns, slots = np.zeros((inputs + 1, n), dtype), np.full(n + 1, -1)
-        columns[:inputs], slots[-1] = points.T, 0
-        return loops.LazyRows(np.empty((n, n), dtype), slots, points, columns.ravel())
+        width = n + -n % loops.LANES
+        columns, slots = np.zeros((inputs + 1, width), dtype), np.full(n + 1, -1)
+        columns[:inputs, :n], slots[-1] = points.T, 0
+        return loops.LazyRows(np.empty((n, width), dtype), slots, points, columns.ravel())
 
     def _scaled(self, dtype: type[np.floating]) -> Floats:
         """Centred, and scaled to gamma = 1, the points keep their digits and stay in range."""
@@ -133,8 +135,18 @@ class PairwiseGram(Gram):
         return np.asarray(np.minimum(np.maximum(points, -_SINGLE_RANGE), _SINGLE_RANGE), dtype)
 
     def confirms(self, K: Floats) -> bool:
-        points = self._points
-        return isinstance(points, Points) and passes_freivalds_test(self.kernel, points, K)
+        return self._test is not None and self._test(K)
+
+    @cached_property
+    def _test(self) -> FreivaldsTest | None:
+        kernel, points = self.kernel, self._points
+        if isinstance(kernel, Gaussian):
+            if not isinstance(points, Points):
+                points = Points.of(points, Layout(points, centred=True))
+            return FreivaldsTest(kernel, points)
+        if isinstance(kernel, Polynomial) and kernel.degree and self.entry_time > ROOT_TIME:
+            return FreivaldsTest(kernel, points)
+        return None
 
     def _whole(self) -> Floats:
         return self._symmetric(self._points, None)

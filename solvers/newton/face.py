@@ -27,6 +27,9 @@ _WORTH_ITERATING = 2e6  # Nanoseconds: a direct solve that is quicker leaves not
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 4, 300  # With one preconditioner.
 _FIRST_RANK = 32  # Enough columns for matrix products to run at speed.
 _LEAST_GAIN = 0.1  # Doubling a sketch must explain this share of what it had left, or it stays.
+# A sketch that leaves this little beside the ridge, in all, stands in for the kernel: what it leaves
+# is spread over many directions, so each Newton step gains several digits.
+_CLOSE = 0.5
 _GOOD_CONDITION = 3  # No sketch need do better than this condition number.
 # Below this share of the diagonal for each row, a ridge costs Woodbury's identity so many digits
 # that it serves only as a preconditioner.
@@ -118,6 +121,9 @@ class FaceSolver:
         The preconditioner is the sketch. It doubles whenever the iterations have cost as much.
         """
         gram, sketch, n = self.gram, self.sketch, len(rows)
+        is_close = (sketch.left[rows] / ridge).sum() < _CLOSE
+        if is_close and ridge.min() > _TINY_RIDGE * n * gram.largest:
+            return self._woodbury(sketch.factor, rows, ridge + sketch.left[rows])(right)
         multiplier = gram.multiplier(rows, self.run.options.memory)
         system = _System(self.run, multiplier.apply, ridge, right, accuracy)
         importance = np.zeros(len(gram))

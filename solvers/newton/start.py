@@ -63,9 +63,9 @@ class Start:
             return not storing.is_better_stored(self.run)
         if self.n <= _MANY_ROWS or storing.tube_holds_most_rows(self.dual):
             return False
-        return self._expects_many_support_vectors() and all(
-            self._sketch_leaves(roots, share) for roots, share in _LOW_RANK
-        )
+        # A slow kernel would be stored for SMO, beside which a sketch costs nothing.
+        is_worth_a_sketch = self.run.problem.gram.is_slow or self._expects_many_support_vectors()
+        return is_worth_a_sketch and all(self._sketch_leaves(*test) for test in _LOW_RANK)
 
     def begin(self) -> Newton:
         newton, H = self.newton, self.gram.features

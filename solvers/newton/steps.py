@@ -188,7 +188,11 @@ class Newton:
         )
         # The rows' signs are as good as a random probe of how much of the face the kernel holds.
         self._held_by_damping = self.damping * float(right[2] @ solved[2])
-        point.assign(free, u_free + change)
+        u[free] += change
+        if dual.squared and point is self.run.point and not point.gram.is_stored:
+            self.run.jump_to(u)  # Every support vector moves, and this step may be the last.
+        else:
+            point.move_to(u)
         return intercept + b, epsilon + widening
 
     def _move_model(self, offsets: Offsets) -> float:

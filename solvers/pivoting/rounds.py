@@ -45,7 +45,7 @@ def is_near(run: Run) -> bool:
 def expected_time(chosen: WorkingSet) -> float:
     """About how many nanoseconds it takes to finish exactly, from near the optimum's face."""
     size = chosen.n_free + chosen.n_violating
-    return _ROUND_TIME + size * size * (MULTIPLY_ADD * size / 2 + _SCAN_TIME)
+    return _ROUND_TIME + size * size * (MULTIPLY_ADD * size + _SCAN_TIME)
 
 
 def finish(run: Run) -> Outcome:

@@ -43,8 +43,10 @@ Waiting = tuple[Floats, Floats, Rows]
 @subroutine
 def _read(tableau: Waiting, j: int, row: Floats) -> None:
     T, pending, waiting = tableau
-    for i in range(len(row)):
-        row[i] = T[np.uint64(larger(i, j)), np.uint64(smaller(i, j))]
+    for i in range(j):
+        row[i] = T[j, i]
+    for i in range(np.uint64(j), np.uint64(len(row))):
+        row[i] = T[i, j]
     for k in range(waiting[0] + waiting[1]):
         side, place = (0, k) if k < waiting[0] else (1, k - waiting[0])
         weight = pending[side, place, j] * (2 * side - 1)
@@ -55,8 +57,10 @@ def _read(tableau: Waiting, j: int, row: Floats) -> None:
 @subroutine
 def _write(tableau: Waiting, j: int, row: Floats) -> None:
     T, pending, waiting = tableau
-    for i in range(len(row)):
-        T[np.uint64(larger(i, j)), np.uint64(smaller(i, j))] = row[i]
+    for i in range(j):
+        T[j, i] = row[i]
+    for i in range(np.uint64(j), np.uint64(len(row))):
+        T[i, j] = row[i]
     for k in range(waiting[0] + waiting[1]):
         side, place = (0, k) if k < waiting[0] else (1, k - waiting[0])
         pending[side, place, j] = 0.0

@@ -18,7 +18,7 @@ from tubefit.solvers.smo.steps import take_steps
 from tubefit.solvers.working_set import WorkingSet
 
 # Nanoseconds: for a step's bookkeeping, for each byte of a row that it scans, and for a round.
-_STEP_TIME, _BYTE_TIME, _ROUND_TIME = 110, 1 / 16, 1.5e5
+_STEP_TIME, _BYTE_TIME, _ROUND_TIME = 150, 1 / 7, 1.5e5
 _LONGEST_ROUND = 2e8  # Ctrl-C is heard between rounds.
 _FIRST_REVIEW = 4e8  # Alone, SMO may take this long before it must show progress.
 
@@ -36,7 +36,8 @@ _STEPS_PER_ROW = 2  # On the whole kernel, the steepest rate must halve in so ma
 _STEPS_PER_CHOSEN_ROW, _MORE_PER_CHOSEN_ROW = 5, 1 / 200  # A working set's steps grow as a pivot.
 _MOST_STEPS_PER_ROW = 100  # A bound on the approach, which ends far sooner on all our benchmarks.
 _NEAR = 1e-3  # Of the targets' spread: at this steepest rate, the face is nearly right.
-_PROBES = 4  # The pace is measured again so many times within the time that is allowed.
+_SLOWING = 3  # SMO's pace falls by about this factor as its quick directions are used up.
+_PROBES = 2  # The pace is measured again so many times within the time that is allowed.
 _TIGHTEN = 8  # How much less of a violation is asked for after a certificate has failed.
 
 
@@ -94,7 +95,7 @@ def _converge_if_quicker(run: Run, smo: "_Smo") -> Outcome:
     dual, started, caution = run.problem.dual, smo.time, 1.0
     while not run.options.trace:
         chosen = run.working_set()
-        exact_time = pivoting.expected_time(chosen) / 2  # SMO's pace tends to slow.
+        exact_time = pivoting.expected_time(chosen) / _SLOWING
         if smo.time - started + smo.time_to(run.allowed_violation) > exact_time:
             break
         # A free row adds about cost * violation to the gap, or under squared loss its square.
@@ -153,8 +154,7 @@ class _Smo:
             is_settled = chosen.n_violating <= _SETTLED_SHARE * chosen.n_free
             reduction = _SETTLED_REDUCTION if is_settled else _UNSETTLED_REDUCTION
             max_steps = (_STEPS_PER_CHOSEN_ROW + _MORE_PER_CHOSEN_ROW * size) * size
-        bytes_read = kernel.K.itemsize * size * (1 if size <= storing.CACHE_ROWS else 2)
-        self.step_time = _STEP_TIME + _BYTE_TIME * bytes_read
+        self.step_time = _STEP_TIME + _BYTE_TIME * kernel.K.itemsize * size
         limit = min(max_steps, _LONGEST_ROUND / self.step_time, run.steps_left)
 
         u, slope, work = point.coef[rows], chosen.slope[rows], np.empty((4, size), self.dtype)

@@ -63,7 +63,7 @@ def best_partner(
     growing, shrinking, own = like(flat, if_grows), like(flat, if_shrinks), diagonal[i]
     side = np.uint64(way_j < 0)
     best = no_gain = ranked(zero, index_bits, index_bits)
-    for j in range(len(row_i)):
+    for j in range(len(signs)):
         rate = larger(rates[side, j] + (shrinking if along * signs[j] < zero else growing), zero)
         curvature = larger(own + diagonal[j] + coupling * row_i[j], flat)
         best = larger(best, ranked(rate * (rate / curvature), j, index_bits))
