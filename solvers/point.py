@@ -34,7 +34,7 @@ class Point:
     def move_to(self, coef: Floats) -> None:
         change = coef - self.coef
         self.coef[:] = coef
-        moved = change.nonzero()[0]
+        moved = (change != 0).nonzero()[0]
         self._follow(moved, change[moved], self.gram)
 
     def _follow(self, rows: Rows, change: Floats, gram: Gram) -> None:

@@ -56,7 +56,8 @@ def store_if_it_pays(run: Run) -> None:
         is_reused = dual.squared or run.options.method != "auto" or share > _MOST_ROWS
         is_small = len(gram) <= CACHE_ROWS
         pays = not tube_holds_most_rows(dual) and (source.is_slow or (is_small and is_reused))
-        pays |= len(gram) <= FEW_ROWS and (source.is_slow or run.options.method != "auto")
+        if len(gram) <= FEW_ROWS:  # Confirming a stored K would take longer than computing it.
+            pays = source.is_slow or run.options.method != "auto"
     if pays:
         run.point.gram = run.ledger.gram = source.stored()
 

@@ -1,5 +1,6 @@
 """How inner loops are compiled, and a few operations that only compiled code can use."""
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
@@ -68,22 +69,36 @@ def subroutine(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-class _CompilingNotice(event.Listener):  # type: ignore[misc]
-    """Tells a terminal, once, why the first call is slow."""
+class _WhileCompiling(event.Listener):  # type: ignore[misc]
+    """Tells a terminal, once, why the first call is slow.
 
-    is_given = False
+    It also pauses the garbage collector, whose passes over the compiler's many small objects would
+    add a tenth to the wait. numba holds a lock while it compiles, so these calls never overlap.
+    """
+
+    def __init__(self) -> None:
+        self.has_told = self.was_collecting = False
+        self.depth = 0
 
     def on_start(self, started: Any) -> None:
-        is_ours = started.data["dispatcher"].py_func.__module__ in _FINGERPRINTS
-        if is_ours and not self.is_given and sys.stderr and sys.stderr.isatty():
-            self.is_given = True
+        if started.data["dispatcher"].py_func.__module__ not in _FINGERPRINTS:
+            return
+        if not self.has_told and sys.stderr and sys.stderr.isatty():
+            self.has_told = True
             print("tubefit: compiling for this machine, once; a few seconds...", file=sys.stderr)
+        if self.depth == 0:
+            self.was_collecting = gc.isenabled()
+            gc.disable()
+        self.depth += 1
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if ended.data["dispatcher"].py_func.__module__ in _FINGERPRINTS:
+            self.depth -= 1
+            if self.depth == 0 and self.was_collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _CompilingNotice())
+event.register("numba:compile", _WhileCompiling())
 
 
 # numba's own max, min and view are each compiled anew for every type, which adds seconds in all.

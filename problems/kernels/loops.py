@@ -13,7 +13,6 @@ from tubefit.problems.arrays import Floats, Rows
 from tubefit.support.jit import compiled, from_bits, larger, like, smaller, subroutine, to_bits
 
 INPUTS_PER_PASS = 4
-TILE = 256  # Points at a time: their inputs stay in the fastest cache.
 LANES = 32  # Rows are padded to a multiple, as whole vectors are quicker than a remainder.
 _LINE = 64  # Bytes. A vector that straddles two lines of the cache takes twice as long to load.
 CANCELLATION = 8.0  # How many times the error of a direct distance a product may leave.
@@ -31,28 +30,32 @@ _ROUNDER, _FRACTION, _NEGLIGIBLE = (1.5 * 2**23 + 127, 1.5 * 2**52 + 1023), (23,
 
 
 @subroutine
-def _exp(x: Any) -> Any:
-    """exp(x) for x <= 0, to one ulp, or two in singles. Unlike the C library's, it vectorises.
-
-    With x = power ln 2 + r, exp(r) = (1 + t) / (1 - t) for t = tanh(r / 2). A fraction for t needs
-    so few constants that they all stay in registers.
-    """
+def _reduce(x: Any) -> tuple[Any, Any]:
+    """r and scale, with exp(x) = scale exp(r) and |r| <= ln 2 / 2, for x <= 0."""
     precision = 0 if like(x, 1 + 2.0**-40) == 1 else 1
     rounder = like(x, _ROUNDER[precision])
     shifted = x * like(x, _LOG2_E) + rounder
     power = shifted - rounder
     r = x - power * like(x, _LN2_HIGH)
     r = r - power * like(x, _LN2_LOW) if precision else r
-    square = r * r
-    if precision:
-        odd = r * (like(x, _ODD[0]) + square * (like(x, _ODD[1]) + square * like(x, _ODD[2])))
-        even = like(x, _EVEN[0]) + square * (like(x, _EVEN[1]) + square)
-    else:
-        odd = r * (like(x, _SINGLE_ODD[0]) + square * like(x, _SINGLE_ODD[1]))
-        even = like(x, _SINGLE_EVEN) + square
     scale = from_bits(x, to_bits(shifted) << _FRACTION[precision])
-    value = scale + (scale + scale) * (odd / (even - odd))
-    return value if x > like(x, _NEGLIGIBLE[precision]) else like(x, 0)
+    return (r, scale) if x > like(x, _NEGLIGIBLE[precision]) else (like(x, 0), like(x, 0))
+
+
+@subroutine
+def _exp(r: Any, scale: Any) -> Any:
+    """scale exp(r), to one ulp, or two in singles. Unlike the C library's, it vectorises.
+
+    exp(r) = (1 + t) / (1 - t) for t = tanh(r / 2), and a fraction for t needs few constants.
+    """
+    square = r * r
+    if like(r, 1 + 2.0**-40) == 1:
+        odd = r * (like(r, _SINGLE_ODD[0]) + square * like(r, _SINGLE_ODD[1]))
+        even = like(r, _SINGLE_EVEN) + square
+    else:
+        odd = r * (like(r, _ODD[0]) + square * (like(r, _ODD[1]) + square * like(r, _ODD[2])))
+        even = like(r, _EVEN[0]) + square * (like(r, _EVEN[1]) + square)
+    return scale + (scale + scale) * (odd / (even - odd))
 
 
 @subroutine
@@ -61,8 +64,8 @@ def _gaussian_row(
 ) -> None:
     """out[i] = weight exp(rate |centre - point i|^2), or if it `adds`, out[i] += that.
 
-    `columns` holds the points input by input, `stride` apart, and then zeros for their distances.
-    Those come from differences, which stay accurate far from the origin.
+    `columns` holds the points input by input, `stride` apart, and then two rows of zeros.
+    Distances come from differences, which stay accurate far from the origin.
     """
     distances, zero = columns[len(centre) * stride :], like(rate, 0)
     for k in range(0, len(centre), INPUTS_PER_PASS):
@@ -73,8 +76,12 @@ def _gaussian_row(
             c = columns[first + step + step + i] - x2
             d = columns[first + step + step + step + i] - x3
             distances[i] = distances[i] + a * a + b * b + c * c + d * d
+    # In two loops, the processor overlaps more of each exponential's long chain of operations.
+    scales = distances[stride:]
     for i in range(len(out)):
-        entry, distances[i] = _exp(rate * distances[i]), zero
+        distances[i], scales[i] = _reduce(rate * distances[i])
+    for i in range(len(out)):
+        entry, distances[i] = _exp(distances[i], scales[i]), zero
         out[i] = weight * entry + (out[i] if adds else zero)
 
 
@@ -90,20 +97,22 @@ def gaussian(
 ) -> None:
     """out[j, i] = exp(rate |centres[j] - points[i]|^2); or, given `coef`, out[0] += coef @ that.
 
-    If centres and points are the `same`, it need only do the lower triangle. `scratch` has TILE
-    zeros for each input, for the distances, and to start on a line of the cache.
+    If centres and points are the `same`, it need only do the lower triangle. The points go through
+    `scratch` a tile at a time. Its zeros have a row for each input, two for `_gaussian_row`, and
+    one to spare, so that the tile can start on a line of the cache.
     """
     adds, inputs = len(coef) > 0, points.shape[1]
     tile = scratch[(_LINE - np.intp(scratch.ctypes.data) % _LINE) // scratch.itemsize :]
-    for start in range(0, len(points), TILE):
-        end = smaller(start + TILE, len(points))
+    width = len(scratch) // (inputs + 3)
+    for start in range(0, len(points), width):
+        end = smaller(start + width, len(points))
         for i in range(end - start):
             for k in range(inputs):
-                tile[np.uint64(k * TILE + i)] = points[start + i, k]
+                tile[np.uint64(k * width + i)] = points[start + i, k]
         for j in range(start if same else 0, len(centres)):
             stop = smaller(end, j - j % LANES + LANES) if same else end
             weight, row = like(rate, coef[j] if adds else 1.0), out[0 if adds else j, start:stop]
-            _gaussian_row(centres[j], tile, np.intp(TILE), rate, weight, adds, row)
+            _gaussian_row(centres[j], tile, width, rate, weight, adds, row)
 
 
 @compiled
@@ -153,7 +162,7 @@ def gaussian_of_products(P: Floats, left: Floats, right: Floats, gamma: float) -
             size = gamma * (left[j] + right[i])
             exponent = larger(size - 2 * gamma * P[j, i], 0.0)
             cancels = size > CANCELLATION * (1 + exponent)
-            P[j, i] = -1.0 if cancels else _exp(-exponent)
+            P[j, i] = -1.0 if cancels else _exp(*_reduce(-exponent))
             cancelled += cancels
     return cancelled
 
@@ -162,7 +171,7 @@ def gaussian_of_products(P: Floats, left: Floats, right: Floats, gamma: float) -
 def sigmoid(z: Floats) -> None:
     """In place, for a vector."""
     for i in range(len(z)):
-        small = _exp(-abs(z[i]))
+        small = _exp(*_reduce(-abs(z[i])))
         z[i] = (1.0 if z[i] >= 0 else small) / (1 + small)
 
 
@@ -197,25 +206,37 @@ def add_sparse_products(
                 out[j, np.uint64(rows[b])] += value * other_values[b]
 
 
+@subroutine
+def _term(matrix: Floats, rows: Rows, coef: Floats, k: int) -> tuple[Floats, float]:
+    """The k-th row and its weight, which is 0 past the end."""
+    last = len(rows) - 1
+    return matrix[rows[smaller(k, last)]], coef[k] if k <= last else 0.0
+
+
 @compiled
 def add_rows(matrix: Floats, rows: Rows, coef: Floats, out: Floats) -> None:
-    """out += coef @ matrix[rows], without copying the rows."""
-    for k in range(len(rows)):
-        row, weight = np.uint64(rows[k]), coef[k]
+    """out += coef @ matrix[rows], two rows to a pass, and without copying them."""
+    for k in range(0, len(rows), 2):
+        (x, a), (y, b) = _term(matrix, rows, coef, k), _term(matrix, rows, coef, k + 1)
         for i in range(len(out)):
-            out[i] += weight * matrix[row, i]
+            out[i] += a * x[i] + b * y[i]
 
 
 @compiled
 def add_rows_carefully(matrix: Floats, rows: Rows, coef: Floats, sums: Floats) -> None:
-    """Add coef @ matrix[rows] to sums[0] by Kahan's method, and the terms' squares to sums[2]."""
-    for k in range(len(rows)):
-        row, weight = np.uint64(rows[k]), coef[k]
+    """Add coef @ matrix[rows] to sums[0] by Kahan's method, and the terms' squares to sums[2].
+
+    Four terms are first added plainly, which rounds them about as much as computing them did.
+    """
+    for k in range(0, len(rows), 4):
+        (w, a), (x, b) = _term(matrix, rows, coef, k), _term(matrix, rows, coef, k + 1)
+        (y, c), (z, d) = _term(matrix, rows, coef, k + 2), _term(matrix, rows, coef, k + 3)
         for i in range(matrix.shape[1]):
-            total, term = sums[0, i], weight * matrix[row, i] - sums[1, i]
+            p, q, r, s = a * w[i], b * x[i], c * y[i], d * z[i]
+            total, term = sums[0, i], ((p + q) + (r + s)) - sums[1, i]
             sums[0, i] = total + term
             sums[1, i] = ((total + term) - total) - term
-            sums[2, i] += term * term
+            sums[2, i] += p * p + q * q + r * r + s * s
 
 
 @compiled

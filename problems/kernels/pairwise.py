@@ -16,6 +16,7 @@ from tubefit.problems.kernels.points import Layout, Points
 from tubefit.support.threads import in_parallel, pieces
 
 _PIECES_WHOLE = 6  # A symmetric block of fewer pieces is best done whole, which halves its work.
+_TILE_BYTES = 24_000  # A tile of points stays in the fastest cache.
 MANY_INPUTS = 25  # From here on, matrix products beat the compiled Gaussian loop.
 # Nanoseconds for one entry: its exponential or power; each input of a direct distance; and the
 # passes over memory that a product needs and a direct distance does not.
@@ -128,7 +129,8 @@ class Gaussian(PairwiseKernel):
     ) -> None:
         if centres.shape[1] != points.shape[1]:  # The compiled loop does not check its indices.
             raise ValueError("rows with different numbers of inputs have no distance")
-        scratch = np.zeros((points.shape[1] + 2) * loops.TILE, out.dtype)
+        strip = (points.shape[1] + 3) * loops.LANES
+        scratch = np.zeros(strip * (_TILE_BYTES // (strip * out.itemsize)), out.dtype)
         loops.gaussian(
             centres, points, out.dtype.type(-float(self.gamma)), coef, same, scratch, out
         )

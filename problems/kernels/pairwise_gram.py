@@ -23,6 +23,7 @@ MAX_PAIRWISE_ROWS = 250_000
 # share a few lines of the cache. Dearer entries get larger tiles, to spread the cost of packing.
 _SIDE, _TIME_PER_SIDE, _MOST_SIDES = 224, 10.0, 3
 _WORTH_MIRRORING = 4.5  # Nanoseconds. A quicker entry is as soon computed again.
+_GROUP_WIDTH = 256  # Support vectors go in square tiles that stay in the processor's cache.
 _FEW_GROUPS = 3  # Of support vectors. With fewer, symmetry saves less than its bookkeeping costs.
 _GROUPS_AT_ONCE = 32  # Each holds two numbers for every support vector until it is added in.
 _SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
@@ -61,7 +62,7 @@ class PairwiseGram(Gram):
     def measure(self, coef: Floats) -> Measure:
         """Among the support vectors K is symmetric, so there each entry serves two sums."""
         support, n = coef.nonzero()[0], len(self)
-        groups = [support[part] for part in blocks(len(support), loops.TILE)]
+        groups = [support[part] for part in blocks(len(support), _GROUP_WIDTH)]
         terms = [(take(self._points, rows), np.arange(len(rows)), coef[rows]) for rows in groups]
 
         def with_all(points: Any) -> Floats:
@@ -125,7 +126,7 @@ class PairwiseGram(Gram):
             return None
         points, (n, inputs) = self._scaled(dtype), self._points.shape
         width = n + -n % loops.LANES
-        columns, slots = np.zeros((inputs + 1, width), dtype), np.full(n + 1, -1)
+        columns, slots = np.zeros((inputs + 2, width), dtype), np.full(n + 1, -1)
         columns[:inputs, :n], slots[-1] = points.T, 0
         return loops.LazyRows(np.empty((n, width), dtype), slots, points, columns.ravel())
 

@@ -27,13 +27,14 @@ _WORTH_ITERATING = 2e6  # Nanoseconds: a direct solve that is quicker leaves not
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 4, 300  # With one preconditioner.
 _FIRST_RANK = 32  # Enough columns for matrix products to run at speed.
 _LEAST_GAIN = 0.1  # Doubling a sketch must explain this share of what it had left, or it stays.
-# A sketch that leaves this little beside the ridge, in all, stands in for the kernel: what it leaves
+# A sketch that leaves this little beside the ridge, in all, stands in for the kernel. What is left
 # is spread over many directions, so each Newton step gains several digits.
 _CLOSE = 0.5
 _GOOD_CONDITION = 3  # No sketch need do better than this condition number.
 # Below this share of the diagonal for each row, a ridge costs Woodbury's identity so many digits
 # that it serves only as a preconditioner.
 _TINY_RIDGE = 1e-10
+_PART_WIDTH, _PARTS_AT_ONCE = 32, 8  # G goes in parts of 2,048 rows, a few between clock checks.
 _FAR = 1e3  # Times the targets' spread: beyond every kink of the line search.
 _ROUNDING = 16 * EPS  # Of |u|_1: what a constraint may be missed by.
 
@@ -79,11 +80,14 @@ class FaceSolver:
         self.run, self.gram = run, gram
         self.sketch = Sketch(gram, run)
         self._is_sketch_paying, self._worth_iterating = True, _WORTH_ITERATING
+        self.has_iterated = False
+        """Whether that was the quicker way for the last face."""
         self._factored: tuple[Rows, Floats, Floats] | None = None
 
     def solve(self, rows: Rows, ridge: Floats, right: Floats, accuracy: float) -> Floats:
         """(K_FF + diag(ridge))^-1 times each row of `right`, to about this relative accuracy."""
         gram, n, H, memory = self.gram, len(rows), self.gram.features, self.run.options.memory
+        self.has_iterated = False
         if n == 0:
             return right
         if self._factored is not None:
@@ -100,6 +104,7 @@ class FaceSolver:
             by_features = _woodbury_time(n, H.shape[1])
         if (direct := min(by_rows, by_features)) > self._worth_iterating or direct == np.inf:
             if (solved := self._iterate(rows, ridge, right, accuracy, direct)) is not None:
+                self.has_iterated = True
                 return solved
             self._worth_iterating = 2 * direct  # Later faces are damped less, and so are harder.
         if by_rows <= by_features:
@@ -154,7 +159,7 @@ class FaceSolver:
         root, rank = np.sqrt(ridge), factor.shape[1]
         if rank == 0:
             return lambda x: x / ridge
-        parts = list(blocks(len(rows), rank // 16))
+        parts = list(blocks(len(rows), _PART_WIDTH))
         # A copy of G is kept only if it is a small part of the budget.
         kept: dict[int, Floats] = {}
         keeps = 4 * 8 * len(rows) * rank < self.run.options.memory
@@ -172,10 +177,10 @@ class FaceSolver:
             return G.T @ G
 
         inner = np.zeros((rank, rank))
-        for start in range(0, len(parts), 8):
+        for start in range(0, len(parts), _PARTS_AT_ONCE):
             self.run.check_clock()
             time = _woodbury_time(len(rows), rank)
-            inner += sum(in_parallel(square, parts[start : start + 8], time))
+            inner += sum(in_parallel(square, parts[start : start + _PARTS_AT_ONCE], time))
         cholesky, time = factorise(inner, 1.0), len(rows) * rank * FETCH
 
         def inverse(x: Floats) -> Floats:

@@ -11,7 +11,9 @@ from tubefit.solvers.working_set import most_free_rows
 # or once this many steps, plus one for so many free rows, have been poor.
 _FEW_UNSETTLED, _UNSETTLED_PER_FREE_ROW = 120, 0.1
 _POOR_STEPS, _FREE_ROWS_PER_POOR_STEP = 6, 30
-_LARGE_FACE = 800  # If such a face is right, one factorisation beats a tableau, which costs four.
+# A tableau costs four factorisations. So a face of this many rows stays with Newton's method if it
+# is already right, or if conjugate gradients solve it.
+_LARGE_FACE = 800
 _DISTURBED_ROWS = 32  # A repair that takes more rows off their bounds is a poor start for pivots.
 
 _MOST_IDLE_STEPS = 200  # At one damping.
@@ -32,9 +34,11 @@ def approach(start: Start) -> Outcome:
         is_good = newton.step()
         poor, n_free = poor + (not is_good), len(newton.free)
         is_near = newton.unsettled <= _FEW_UNSETTLED + _UNSETTLED_PER_FREE_ROW * n_free
-        if is_near or poor > _POOR_STEPS + n_free / _FREE_ROWS_PER_POOR_STEP:
-            is_right = n_free > _LARGE_FACE and newton.is_solved
-            if is_right or n_free > most_free_rows(run.options.memory):
+        if n_free > _LARGE_FACE and newton.is_solved:
+            break
+        is_cheap = n_free > _LARGE_FACE and newton.faces.has_iterated
+        if (is_near and not is_cheap) or poor > _POOR_STEPS + n_free / _FREE_ROWS_PER_POOR_STEP:
+            if n_free > most_free_rows(run.options.memory):
                 break
             coef = dual.repair(run.point.coef)
             if len(dual.free_rows(coef)) <= n_free + _DISTURBED_ROWS:

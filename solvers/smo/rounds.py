@@ -46,7 +46,7 @@ def approach(run: Run) -> Outcome:
     dual, point = run.problem.dual, run.point
     if dual.is_smooth or point.gram.features is not None:
         return Outcome.UNFINISHED
-    if point.coef.any() and pivoting.is_near(run):
+    if len(point.coef) <= pivoting.FEW_ROWS or (point.coef.any() and pivoting.is_near(run)):
         return Outcome.UNFINISHED
     sizes = point.gram.largest, dual.spread
     is_in_range = min(sizes) > 1 / _SINGLE_RANGE and max(sizes) < _SINGLE_RANGE

@@ -23,7 +23,11 @@ FACTOR = 10
 def inner(x):
     return x + {}
 """
-RUN = "import caller; print(caller.outer(1), caller.outer(1.0), len(caller.outer.stats.cache_hits))"
+RUN = """
+import caller, gc
+print(caller.outer(1), caller.outer(1.0), len(caller.outer.stats.cache_hits))
+assert gc.isenabled()
+"""
 
 
 def run(folder, **streams):

@@ -1,0 +1,90 @@
+"""What each of the solvers' shortcuts buys: the time with it switched off, over the time with it.
+
+    TUBEFIT_DATA=... python benchmarks/ablation.py [PATTERN]
+
+A shortcut is tried only on the cases that it can touch. A solve is stopped at ten times the usual.
+"""
+
+import re
+import sys
+import warnings
+from contextlib import ExitStack
+from functools import partial
+from math import inf
+from typing import Any
+from unittest.mock import patch
+
+from everyday_data import CASES
+from harness import geometric_mean, print_table, timed
+from solver_cases import Build, cases
+
+import tubefit
+from tubefit import estimators
+
+LONGEST = 1.0  # Seconds. Slower cases are left out, for time.
+WIDE = "wide:|float32:|sparse:"
+
+# Each shortcut's name, the cases that it can touch, and the settings that switch it off.
+SHORTCUTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "SMO in singles, on rows computed as it goes": ("^svr", {"smo.rounds._SINGLE_RANGE": 0}),
+    "SMO to the end": (WIDE, {"smo.rounds._SLOWING": inf}),
+    "Pivots alone on few rows": ("tiny:", {"pivoting.FEW_ROWS": 0}),
+    "Pivots on a small squared face": ("^squared", {"pivoting.rounds._SMALL_SQUARED_FACE": -1}),
+    "A tableau kept between rounds": ("^svr", {"pivoting.tableau._WORTH_KEEPING": inf}),
+    "Newton on pairwise kernels of low rank": ("^svr|^other", {"newton.start._MANY_ROWS": inf}),
+    "A sketch stands in at the start": ("^elm", {"newton.start._FEW_FEATURES": inf}),
+    "Conjugate gradients": ("^squared|sparse:.*linear", {"newton.face._WORTH_ITERATING": inf}),
+    "Repeated rows merged": ("tied:|hardlim", {"repeats._MOST_LEFT": 0}),
+    "A certificate adds only what changed": ("^svr", {"ledger._MOST_CHANGED": 0}),
+    "Slow kernels stored": (WIDE, {"storing._BYTES_PER_ENTRY": inf}),
+    "Small kernels stored": ("^svr|^squared", {"storing._MOST_ROWS": inf}),
+    "Refinement in double-doubles": ("^elm.*C=100", {"last_digits._MARGINS": ()}),
+}
+
+
+def all_cases() -> dict[str, Build]:
+    everyday = {
+        f"{case.kind}: {case.name}": partial(
+            getattr(estimators, case.model)(kernel=case.kernel).problem, *case.data()
+        )
+        for case in CASES
+        if not case.unseen
+    }
+    return cases() | everyday
+
+
+def seconds(build: Build, limit: float) -> float:
+    return timed(lambda: tubefit.solve(build(), time_limit=limit), 0.03)[0]
+
+
+def row(name: str, builds: dict[str, Build], usual: dict[str, float]) -> tuple[Any, ...]:
+    pattern, settings = SHORTCUTS[name]
+    ratios = {}
+    for case in filter(re.compile(pattern).search, builds):
+        if case not in usual:
+            usual[case] = seconds(builds[case], LONGEST)
+        if usual[case] >= LONGEST:
+            continue
+        with ExitStack() as stack:
+            for target, value in settings.items():
+                stack.enter_context(patch(f"tubefit.solvers.{target}", value))
+
+            without = seconds(builds[case], 10 * usual[case])
+        ratios[case] = without / seconds(builds[case], inf)
+    worst = max(ratios, key=ratios.__getitem__)
+    return name, len(ratios), geometric_mean(ratios.values()), ratios[worst], worst
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    builds, usual = all_cases(), {}
+    for build in builds.values():  # Load every compiled loop.
+        if build().n_samples <= 1100:
+            tubefit.solve(build(), time_limit=0.05)
+    names = filter(re.compile("".join(sys.argv[1:])).search, SHORTCUTS)
+    header = "Switched off", "Cases", "Geometric mean", "Worst", "On"
+    print_table(header, (row(name, builds, usual) for name in names))
+
+
+if __name__ == "__main__":
+    main()
