@@ -511,7 +511,7 @@ def _by_scipy(method, limit):
 
 
 def conjugate_gradients(random):
-    p = draw(random, ("ridge",))
+    p = draw(random, ("ridge",)).replace(epsilon=0)
     Q = p.gram.matrix() + np.diag(p.dual.ridge)
     return p, (cg(Q, p.y, rtol=1e-14, maxiter=_steps(random, 30))[0], 0.0)
 

@@ -89,6 +89,8 @@ def test_an_ambiguous_answer_gets_both_explanations():
     diagnosis = check(p, solve(p.replace(nu=0.025))).diagnosis
     assert "C = 0.5" in diagnosis.message
     assert "nu = 0.025" in diagnosis.message
+    untouched = check(make("elr", *wavy(), C=50), np.zeros(40)).diagnosis
+    assert "swapped. Equally, the solver may have stopped" in untouched.message
 
 
 def raw_columns():

@@ -50,6 +50,8 @@ def explain(report: Report, answer: Answer, certificate: Certificate) -> Diagnos
     # With no coefficient at its bound, a nu model depends on C and nu through their product alone.
     if first.values.keys() == {"C"}:
         message += "".join(f". Equally, {r.message}" for r in readings if r.values.keys() == {"nu"})
+    if not answer.coef.any() and first.mistake == "swapped-parameters":
+        message += ". Equally, the solver may have stopped before its first step"
     return Diagnosis(first.mistake, message, first.certificate.gap, first.values)
 
 
