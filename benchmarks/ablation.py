@@ -37,7 +37,6 @@ SHORTCUTS: dict[str, tuple[str, dict[str, Any]]] = {
     "Repeated rows merged": ("tied:|hardlim", {"repeats._MOST_LEFT": 0}),
     "A certificate adds only what changed": ("^svr", {"ledger._MOST_CHANGED": 0}),
     "Slow kernels stored": (WIDE, {"storing._BYTES_PER_ENTRY": inf}),
-    "Small kernels stored": ("^svr|^squared", {"storing._MOST_ROWS": inf}),
     "Refinement in double-doubles": ("^elm.*C=100", {"last_digits._MARGINS": ()}),
 }
 

@@ -19,7 +19,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import pandas as pd
-from harness import SETS, gamma_of, geometric_mean, load, print_table, timed
+from everyday_data import normal, standardised, words
+from harness import SETS, friedman, gamma_of, geometric_mean, load, print_table, timed
 from peers import THREADS, faster_peer
 from sklearn import svm
 from sklearn.kernel_ridge import KernelRidge
@@ -33,6 +34,7 @@ from tubefit.problems.arrays import Floats
 Sets = tuple[tuple[str, int], ...]
 Case = dict[str, Any]
 
+SCALE = problems.Gaussian("scale")
 WIDTHS = ("wide", "narrow")
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 TUBES = (("nu", 0.2), ("nu", 0.6), ("epsilon", 0.01), ("epsilon", 0.1))
@@ -90,20 +92,30 @@ def svr(sets: Sets) -> Iterator[Case]:
 
 
 def threads(sets: Sets) -> Iterator[Case]:
-    """Our time on one thread (as the "peer") over our time on the default threads."""
-    cases = itertools.islice(svr_cases(sets), 1, None, 13)
-    builds = [build for case, build in cases if not too_long(case["rows"], case["C"])]
-    builds += [partial(problems.NuELR, *load(*data)) for data in sets]
-    builds += [partial(problems.EpsilonLSSVR, *load(*data)) for data in sets]
+    """On solves of over a second: our time on one thread (as the "peer") over that on all."""
+    builds = {
+        "Gaussian, 16,000 rows": partial(problems.NuSVR, *friedman(16_000), kernel=SCALE),
+        "Gaussian, cpusmall, C=10": partial(
+            problems.EpsilonSVR, *standardised("cpusmall", 8000), kernel=SCALE, C=10
+        ),
+        "Gaussian, 6,000 x 768": partial(problems.EpsilonSVR, *normal(6000, 768), kernel=SCALE),
+        "Gaussian, sparse": partial(problems.EpsilonSVR, *words(9000, 30_000, 120), kernel=SCALE),
+        "LSSVR, 6,000 rows": partial(
+            problems.EpsilonLSSVR, *friedman(6000), kernel=SCALE, C=1e4, epsilon=0
+        ),
+        "nu-ELR, 30,000 rows": partial(problems.NuELR, *friedman(30_000)),
+    }
     for group in ("idle machine", "one core busy"):
         busy = subprocess.Popen([sys.executable, "-c", f"while {group != 'idle machine'}: pass"])
         try:
-            for build in builds:
-                with threadpool_limits(1):
-                    single, _ = ours(build)
-                seconds, solution = ours(build)
-                case = {"group": group, "model": solution.problem.name, "rows": len(solution.coef)}
-                yield case | compared(seconds, solution, single, np.nan)
+            for name, build in builds.items():
+                single = seconds = np.inf
+                for _ in range(2):
+                    with threadpool_limits(1):
+                        single = min(single, ours(build)[0])
+                    taken, solution = ours(build)
+                    seconds = min(seconds, taken)
+                yield {"group": group, "case": name} | compared(seconds, solution, single, np.nan)
         finally:
             busy.kill()
 

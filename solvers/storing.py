@@ -14,10 +14,10 @@ FEW_ROWS = 300  # Their whole kernel costs less than deciding which parts are ne
 CACHE_ROWS = 1100  # Their whole kernel stays in the processor's cache.
 _BYTES_PER_ENTRY = 10  # A double, and room for the blocks that are copied out.
 _ROWS_PER_FEATURE = 4  # H is read twice for a product, and K needs building and factorising.
+_DEAR_ROWS_PER_FEATURE = 1.5  # Beyond this, Woodbury's identity solves a face without its block.
 _SAMPLE = 64  # Rows enough to tell a flat spectrum from a steep one.
 # Where fewer rows than this share are support vectors, most of the kernel is never needed.
 _FEW_SUPPORT_VECTORS = 0.25
-_MOST_ROWS = 0.5
 
 
 def usable_memory(budget: float, rows: int) -> float:
@@ -50,16 +50,25 @@ def store_if_it_pays(run: Run) -> None:
     if gram.features is not None:
         pays = is_better_stored(run)
     else:
-        dual = run.problem.dual
-        # SMO computes the rows that it needs in singles, and a certificate those of the support.
-        share = dual.share_outside if dual.budget is None else dual.budget / dual.total_cost
-        is_reused = dual.squared or run.options.method != "auto" or share > _MOST_ROWS
-        is_small = len(gram) <= CACHE_ROWS
-        pays = not tube_holds_most_rows(dual) and (source.is_slow or (is_small and is_reused))
-        if len(gram) <= FEW_ROWS:  # Confirming a stored K would take longer than computing it.
-            pays = source.is_slow or run.options.method != "auto"
+        # Under "auto", SMO computes quick rows as it needs them, and little else needs them again.
+        dual, n = run.problem.dual, len(gram)
+        is_reused = run.options.method != "auto"
+        is_needed = n <= FEW_ROWS or not tube_holds_most_rows(dual)
+        pays = is_needed and (source.is_slow or (is_reused and n <= CACHE_ROWS))
     if pays:
-        run.point.gram = run.ledger.gram = source.stored()
+        _store(run)
+
+
+def store_if_features_are_dear(run: Run) -> None:
+    """With as many features as rows, all of K costs little more than one large face's block."""
+    gram, H = run.point.gram, run.point.gram.features
+    is_dear = isinstance(H, np.ndarray) and len(gram) <= _DEAR_ROWS_PER_FEATURE * H.shape[1]
+    if is_dear and _fits(gram, run.options.memory):
+        _store(run)
+
+
+def _store(run: Run) -> None:
+    run.point.gram = run.ledger.gram = run.problem.gram.stored()
 
 
 def is_thin(gram: Gram, rows: int) -> bool:

@@ -12,13 +12,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks
 from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.base import Kernel
 from tubefit.problems.kernels.inputs import Inputs, read_only
 from tubefit.problems.kernels.loops import LazyRows
-from tubefit.support.linear_algebra import product
 from tubefit.support.memory import require_memory
 from tubefit.support.threads import FETCH, in_parallel, pieces
 
@@ -123,7 +123,9 @@ class Gram(ABC):
         size = len(rows) ** 2
         if 8 * size <= memory:
             K = self.block(rows, rows)
-            return Multiplier(lambda vectors: product(K, vectors.T).T, 2 * size * FETCH)
+            return Multiplier(
+                lambda vectors: np.array([blas.dsymv(1.0, K.T, v) for v in vectors]), size * FETCH
+            )
         parts = [rows[part] for part in blocks(len(rows), len(rows))]
         return Multiplier(
             lambda vectors: np.hstack([vectors @ self.block(rows, part) for part in parts]),

@@ -26,10 +26,11 @@ Operator = Callable[[Floats], Floats]
 _WORTH_ITERATING = 2e6  # Nanoseconds: a direct solve that is quicker leaves nothing to gain.
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 4, 300  # With one preconditioner.
 _FIRST_RANK = 32  # Enough columns for matrix products to run at speed.
-_LEAST_GAIN = 0.1  # Doubling a sketch must explain this share of what it had left, or it stays.
-# A sketch that leaves this little beside the ridge, in all, stands in for the kernel. What is left
-# is spread over many directions, so each Newton step gains several digits.
-_CLOSE = 0.5
+_GROWTH = 3  # Each larger sketch costs nine times the last, so the smaller ones add little.
+_LEAST_GAIN = 0.1  # Growing a sketch must explain this share of what it had left, or it stays.
+# A sketch stands in for the kernel if what it leaves, over the ridge, is within this many times the
+# accuracy: that is spread over many directions. One growth can close a gap of the next factor.
+_CLOSE, _WITHIN_REACH = 50, 1e4
 _GOOD_CONDITION = 3  # No sketch need do better than this condition number.
 # Below this share of the diagonal for each row, a ridge costs Woodbury's identity so many digits
 # that it serves only as a preconditioner.
@@ -74,7 +75,7 @@ def solve_constraints(
 
 
 class FaceSolver:
-    """Tries conjugate gradients for as long as they promise to beat a direct solve."""
+    """Tries conjugate gradients while they promise to take half the time of a direct solve."""
 
     def __init__(self, run: Run, gram: Gram) -> None:
         self.run, self.gram = run, gram
@@ -103,7 +104,7 @@ class FaceSolver:
         if isinstance(H, np.ndarray) and 8 * H.shape[1] ** 2 <= max(memory, H.nbytes):
             by_features = _woodbury_time(n, H.shape[1])
         if (direct := min(by_rows, by_features)) > self._worth_iterating or direct == np.inf:
-            if (solved := self._iterate(rows, ridge, right, accuracy, direct)) is not None:
+            if (solved := self._iterate(rows, ridge, right, accuracy, direct / 2)) is not None:
                 self.has_iterated = True
                 return solved
             self._worth_iterating = 2 * direct  # Later faces are damped less, and so are harder.
@@ -123,22 +124,26 @@ class FaceSolver:
     ) -> Floats | None:
         """By conjugate gradients, or None if that takes longer than `time`.
 
-        The preconditioner is the sketch. It doubles whenever the iterations have cost as much.
+        The preconditioner is the sketch. It grows whenever the iterations have cost as much.
         """
         gram, sketch, n = self.gram, self.sketch, len(rows)
-        is_close = (sketch.left[rows] / ridge).sum() < _CLOSE
+        importance = np.zeros(len(gram))
+        importance[rows] = 1 / (_CLOSE * accuracy * ridge)
+        # Iterating needs the face's block, so a sketch may cost half as much to do without it.
+        affordable = (n * n * gram.entry_time / 4 / (len(gram) * MULTIPLY_ADD)) ** 0.5
+        is_near = sketch.rank > 0 and sketch.left @ importance < _WITHIN_REACH
+        is_close = is_near and sketch.grow(importance, min(affordable, _GROWTH * sketch.rank))
         if is_close and ridge.min() > _TINY_RIDGE * n * gram.largest:
             return self._woodbury(sketch.factor, rows, ridge + sketch.left[rows])(right)
         multiplier = gram.multiplier(rows, self.run.options.memory)
         system = _System(self.run, multiplier.apply, ridge, right, accuracy)
-        importance = np.zeros(len(gram))
         importance[rows] = 1 / (_GOOD_CONDITION * ridge)
         while True:
             each = multiplier.time + 4 * n * sketch.rank * FETCH
             time -= _woodbury_time(n, sketch.rank)
             if time < _FEWEST_ITERATIONS * each:
                 return None
-            rank = max(2 * sketch.rank, _FIRST_RANK)
+            rank = max(_GROWTH * sketch.rank, _FIRST_RANK)
             growth = sketch.time_to(rank) + _woodbury_time(n, rank)
             may_grow = self._is_sketch_paying and sketch.rank < sketch.max_rank
             count = max(growth / each, _FEWEST_ITERATIONS) if may_grow else _MOST_ITERATIONS

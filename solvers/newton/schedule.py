@@ -75,7 +75,7 @@ def _converge(run: Run, newton: Newton) -> Outcome:
         is_undamped = newton.damping <= newton.least_damping or bias == 0
         is_exhausted = is_undamped or idle == _MOST_IDLE_STEPS
         if is_exhausted or (newton.is_solved and (is_unbiased or newton.is_stiff)):
-            if run.certify() if failures else run.offer():
+            if run.certify() if failures or squared else run.offer():
                 return Outcome.OPTIMAL
             # While rows still change status under squared loss, any gain is progress.
             needed = 1.0 if squared and not newton.is_solved else 0.5

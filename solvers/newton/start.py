@@ -128,7 +128,9 @@ class Start:
 
     def _start_from_sketch(self) -> None:
         dual, sketch = self.dual, self.newton.faces.sketch
-        sketch.grow(self._importance, _MOST_RANK * self.n)
+        if not sketch.grow(self._importance, _MOST_RANK * self.n):
+            storing.store_if_features_are_dear(self.run)  # Many large faces are to come.
+            self.newton.faces.gram = self.run.point.gram
         if self.gram.features is None:
             sketch.grow(_CHEAP_GAIN * self._importance, _CHEAP_ROOTS * self.n**0.5)
         factor = np.ascontiguousarray(sketch.factor) if sketch.rank else np.zeros((self.n, 1))

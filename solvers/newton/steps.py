@@ -32,7 +32,7 @@ _MOST_TIMES_LOST = 12  # By then the damping has been raised across a double's w
 _DAMP_MORE = 10
 # After a good step the damping falls by this times the free rows for each row that changed, or at
 # least by the next. After a solved problem it falls by between the last two.
-_FALL_PER_STEADY_ROW, _LEAST_FALL, _SOLVED_FALL, _MOST_FALL = 0.15, 1.5, 10, 1e3
+_FALL_PER_STEADY_ROW, _LEAST_FALL, _SOLVED_FALL, _MOST_FALL = 0.25, 1.5, 10, 1e3
 _STEADY_ROWS = 5  # Counted beside the free rows, so that a tiny face is not read as turmoil.
 _STIFF = 1e6  # Within this factor of the least damping, dividing by it magnifies rounding too much.
 _LEAST_RIDGE = 16 * EPS  # Of a diagonal entry, so that a factorisation succeeds.
@@ -171,14 +171,15 @@ class Newton:
 
         # Solving for the change in u makes every step refine the last one's rounding.
         (intercept, epsilon), signs, u_free = self.offsets, status[free], u[free]
-        right = np.empty((3, len(free)))
+        right, solved = np.zeros((2, 3, len(free)))
+        needed = 1 + dual.has_intercept if dual.squared else 3  # A squared loss has no budget.
         right[1], right[2] = 1.0, signs
         accuracy = _FINE_ACCURACY if self.is_solved or dual.is_smooth else _ROUGH_ACCURACY
         while True:
             ridge, edges = self.stiffness[free], intercept + epsilon * right[2]
             right[0] = (self.target[free] - point.fitted[free] - edges) - ridge * u_free
             try:
-                solved = self.faces.solve(free, ridge, right, accuracy)
+                solved[:needed] = self.faces.solve(free, ridge, right[:needed], accuracy)
                 break
             except np.linalg.LinAlgError:
                 self._least_ridge = _DAMP_MORE * self._least_ridge + self.least_damping

@@ -24,7 +24,7 @@ _FIRST_REVIEW = 4e8  # Alone, SMO may take this long before it must show progres
 
 _SINGLE_RANGE = 1e8  # Kernels and targets within this factor of 1 keep rate^2 / curvature a single.
 _FLAT = {real: real(4 * np.finfo(real).eps) for real in (np.float32, np.float64)}
-_WHOLE_ROWS = 2500  # Up to here, steps on all the rows beat the rounds of a working set.
+_WHOLE_ROWS = 5000  # Up to here, steps on all the rows beat the rounds of a working set.
 _SINGLE_REDUCTION = 1e-5  # What one round in singles can take off the steepest rate.
 # While over a hundredth as many rows violate (17) as are free, the slopes outside a working set
 # soon go stale, so a round takes only a little off its steepest rate.
@@ -35,6 +35,7 @@ _WHOLE_FROM = (
 _STEPS_PER_ROW = 2  # On the whole kernel, the steepest rate must halve in so many steps.
 _STEPS_PER_CHOSEN_ROW, _MORE_PER_CHOSEN_ROW = 5, 1 / 200  # A working set's steps grow as a pivot.
 _MOST_STEPS_PER_ROW = 100  # A bound on the approach, which ends far sooner on all our benchmarks.
+_PATIENCE = 0.5  # Slow steps still mend rows, so they may take this share of the pivots' time.
 _NEAR = 1e-3  # Of the targets' spread: at this steepest rate, the face is nearly right.
 _SLOWING = 3  # SMO's pace falls by about this factor as its quick directions are used up.
 _PROBES = 2  # The pace is measured again so many times within the time that is allowed.
@@ -85,7 +86,8 @@ def _come_near(run: Run, smo: "_Smo") -> None:
         if smo.round(enough, _STEPS_PER_ROW * n) or pivoting.is_near(run):
             return
         # On all the rows, the rate must keep halving; on a part, each round must end in time.
-        if smo.after > min(level, smo.before) / 2 if smo.is_whole else smo.ran_out:
+        is_slow = smo.after > min(level, smo.before) / 2 if smo.is_whole else smo.ran_out
+        if is_slow and smo.time > _PATIENCE * pivoting.expected_time(run.working_set()):
             return
         level = smo.after
 
