@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tubefit.validation.proof import prove
     from tubefit.validation.reference import reference
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "conformance": "validation.conformance",

@@ -6,6 +6,7 @@ model's gap is small. So condition (17) is also measured on a scale that such ta
 inflate: summed over the rows (`trimmed_gap`), and at the worst row (`violation`).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +17,6 @@ from tubefit.problems import extended
 from tubefit.problems.arrays import EPS, Floats, as_array
 from tubefit.problems.double_double import SUM_ERROR, DoubleDouble, product
 from tubefit.problems.dual import NO_SLACK, sums
-from tubefit.problems.kernels import Gram
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
 from tubefit.problems.pairing import nearest_dual_point
@@ -27,6 +27,9 @@ _TRIM_AT = 2.0
 # In units of target times coefficient, a row's term is at least its violation squared, and the
 # objective is at most this much a row. So a gap of tol allows violation^2 <= tol * rows * this.
 _OBJECTIVE_PER_ROW = 4.0
+
+
+Measuring = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(slots=True)
@@ -81,19 +84,19 @@ def certify(
     *,
     w: ArrayLike | None = None,
     tol: float = 1e-9,
-    gram: Gram | None = None,
+    measure: Measuring | None = None,
 ) -> Certificate:
     """Bound the optimum from the data, for the model as given; what is None is recovered.
 
     With `w`, the model is h(x) . w + intercept, and `coef` serves only for the lower bound.
     Where rounding hides which side of `tol` the model is on, hides its gap's size, or blurs the
     bounds by more than `tol`, the sums are redone in double-doubles. If the blur is still more than
-    `tol`, the bounds are widened by it. `gram` may offer stored entries.
+    `tol`, the bounds are widened by it. `measure` stands in for `problem.gram.measure`.
     """
     feasible = coef if problem.dual.is_feasible(coef) else problem.dual.repair(coef)
     if w is None:
-        gram = problem.gram if gram is None else gram
-        found = _of_coef(problem, gram, coef, feasible, (intercept, epsilon), tol)
+        measure = measure or problem.gram.measure
+        found = _of_coef(problem, measure, coef, feasible, (intercept, epsilon), tol)
     else:
         found = _of_weights(problem, _as_weights(problem, w), feasible, (intercept, epsilon), tol)
     if found.blur > tol:
@@ -111,15 +114,20 @@ def _is_decided(found: Certificate, tol: float) -> bool:
 
 
 def _of_coef(
-    problem: Problem, gram: Gram, coef: Floats, feasible: Floats, offsets: _Given, tol: float
+    problem: Problem,
+    measure: Measuring,
+    coef: Floats,
+    feasible: Floats,
+    offsets: _Given,
+    tol: float,
 ) -> Certificate:
     distance = 0.0
     if feasible is not coef:
         change = coef - feasible
-        moved, error = gram.measure(change)
+        moved, error = measure(change)
         distance = max(float(change @ moved), 0.0) + float(np.linalg.norm(change * error))
     certificate = partial(certificate_from, problem, coef, feasible=feasible, distance=distance)
-    fitted, error = gram.measure(coef)
+    fitted, error = measure(coef)
     found = certificate(fitted, error, *offsets)
     if _is_decided(found, tol):
         return found

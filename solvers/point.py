@@ -80,7 +80,7 @@ class Point:
     @property
     def error(self) -> Floats:
         """A generous estimate of the rounding error in `fitted`."""
-        return self.gram.norms * (EPS * self.gram.rounding * self._travel)
+        return np.asarray(self.gram.norms * (EPS * self.gram.rounding * self._travel))
 
     @property
     def _size(self) -> float:

@@ -198,7 +198,7 @@ class Run:
     def certify_coef(self, coef: Floats, w: Floats | None = None) -> bool:
         """`certify`, for any coefficients, and for output weights if they are kept beside them."""
         found = self._latest = certify(
-            self.problem, coef, w=w, tol=self.options.tol, gram=self.ledger
+            self.problem, coef, w=w, tol=self.options.tol, measure=self.ledger.measure
         )
         before = np.inf if self._best is None else self._best[1].shortfall
         if self._best is None or found.shortfall < before:

@@ -48,9 +48,9 @@ class WorkingSet:
         guide: Floats | None = None,
     ) -> None:
         self.slope, guide = slope, slope if guide is None else guide
-        self.n_support, *free_sides = _sum_free_rows(guide, u, dual.bound)
-        self.n_free = free_sides[0] + free_sides[2]
-        self.offsets = offsets or _offsets(dual, u, guide, *free_sides)
+        self.n_support, above, top, below, bottom = _sum_free_rows(guide, u, dual.bound)
+        self.n_free = above + below
+        self.offsets = offsets or _offsets(dual, u, guide, above, top, below, bottom)
         self._room = most_free_rows(memory)
         # Where the free rows are too many to take them all, they compete with the others.
         self._takes_all_free = self.n_free <= self._room
@@ -85,9 +85,10 @@ def _offsets(
     if not (above and below if is_spent and dual.has_intercept else above + below):
         # The slope includes a squared loss's ridge, and what is left behaves as an absolute loss.
         return best_offsets(replace(dual, squared=False) if dual.squared else dual, slope)
-    if is_spent:
-        both = (top / above - bottom / below) / 2 if dual.has_intercept else 0.0
-        epsilon = max(both if dual.has_intercept else (top - bottom) / (above + below), 0.0)
+    if is_spent and dual.has_intercept:
+        epsilon = max((top / above - bottom / below) / 2, 0.0)
+    elif is_spent:
+        epsilon = max((top - bottom) / (above + below), 0.0)
     intercept = (top + bottom - (above - below) * epsilon) / (above + below)
     return intercept * dual.has_intercept, epsilon
 

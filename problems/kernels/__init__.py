@@ -51,6 +51,6 @@ def gram_of(kernel: Kernel, X: Inputs) -> Gram:
             H = kernel.features(X)
             return FeatureGram(kernel, X, H) if isinstance(H, np.ndarray) else SparseFeatureGram(H)
         if isinstance(kernel, Precomputed):
-            return GivenGram.checked(kernel, X, np.require(dense(X), requirements="CW"))
+            return GivenGram.checked(kernel, X, np.require(dense(X), requirements=["C", "W"]))
         require_memory(16 * X.shape[0] ** 2, f"the kernel matrix of {X.shape[0]:,} rows")
         return GivenGram.checked(kernel, X, kernel.matrix(X, X))

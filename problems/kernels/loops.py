@@ -60,7 +60,7 @@ def _exp(r: Any, scale: Any) -> Any:
 
 @subroutine
 def _gaussian_row(
-    centre: Floats, columns: Floats, stride: int, rate: Any, weight: Any, adds: bool, out: Floats
+    centre: Floats, columns: Floats, stride: int, rate: Any, weight: Any, adds: Any, out: Floats
 ) -> None:
     """out[i] = weight exp(rate |centre - point i|^2), or if it `adds`, out[i] += that.
 

@@ -140,7 +140,8 @@ class PairwiseGram(Gram):
 
     @cached_property
     def _test(self) -> FreivaldsTest | None:
-        kernel, points = self.kernel, self._points
+        kernel = self.kernel
+        points: Any = self._points
         if isinstance(kernel, Gaussian):
             if not isinstance(points, Points):
                 points = Points.of(points, Layout(points, centred=True))

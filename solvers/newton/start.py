@@ -98,13 +98,14 @@ class Start:
         """What the sketch leaves out of each row's K(x, x), times this, should sum to 1 at most."""
         dual, has_features = self.dual, self.gram.features is not None
         if dual.squared:
-            return dual.cost / ((_BLUR_OF_SPREAD if has_features else _BLUR_OF_RIDGE) * self.n)
+            blur = _BLUR_OF_SPREAD if has_features else _BLUR_OF_RIDGE
+            return dual.cost / (blur * self.n)
         if has_features:
             blur = _BLUR_OF_SPREAD * dual.spread
         else:
             blur = max(_BLUR_OF_ERROR * self._trial_errors.mean(), _LEAST_BLUR * dual.spread)
         least = 1 / (_MOST_LEFT * (self.gram.largest or 1.0))
-        return np.maximum(dual.cost / (blur or 1.0), least) / self.n
+        return np.asarray(np.maximum(dual.cost / (blur or 1.0), least) / self.n)
 
     @cached_property
     def _trial_errors(self) -> Floats:

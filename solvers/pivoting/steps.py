@@ -16,6 +16,7 @@ pending[1], as many as `waiting` says, until BLAS can apply them together.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -36,12 +37,12 @@ TINY = 1e-200  # Keeps a divisor from 0.
 # move. An entry under half of that is rounding.
 _LEAST_FORCED_MOVE = 0.25
 
-Waiting = tuple[Floats, Floats, Rows]
+Parts = tuple[Floats, Floats, Rows]
 """T, pending and waiting: together they are the tableau."""
 
 
 @subroutine
-def _read(tableau: Waiting, j: int, row: Floats) -> None:
+def _read(tableau: Parts, j: Any, row: Floats) -> None:
     T, pending, waiting = tableau
     for i in range(j):
         row[i] = T[j, i]
@@ -55,7 +56,7 @@ def _read(tableau: Waiting, j: int, row: Floats) -> None:
 
 
 @subroutine
-def _write(tableau: Waiting, j: int, row: Floats) -> None:
+def _write(tableau: Parts, j: int, row: Floats) -> None:
     T, pending, waiting = tableau
     for i in range(j):
         T[j, i] = row[i]
@@ -67,7 +68,7 @@ def _write(tableau: Waiting, j: int, row: Floats) -> None:
 
 
 @subroutine
-def _subtract(tableau: Waiting, state: Floats, row: Floats, weight: float, scale: float) -> None:
+def _subtract(tableau: Parts, state: Floats, row: Floats, weight: float, scale: float) -> None:
     """Take weight * row row' from the tableau, and then multiply `row` by `scale`."""
     _, pending, waiting = tableau
     side, root = 1 if weight < 0 else 0, math.sqrt(abs(weight))
@@ -81,7 +82,7 @@ def _subtract(tableau: Waiting, state: Floats, row: Floats, weight: float, scale
 
 
 @subroutine
-def _sweep(tableau: Waiting, state: Floats, j: int, row: Floats) -> None:
+def _sweep(tableau: Parts, state: Floats, j: int, row: Floats) -> None:
     """Take j into the basis, or out of it. `row` is its row of the tableau."""
     pivot = smaller(row[j], -TINY) if state[BASIC, j] else larger(row[j], state[FLAT, j])
     _subtract(tableau, state, row, 1 / pivot, 1 / abs(pivot))
@@ -133,12 +134,12 @@ def _is_needed(state: Floats, k: int) -> bool:
         negative += larger(-sign, 0.0)
     kinds = (positive > 0) + (negative > 0) + state[BASIC, SUM] + state[BASIC, BUDGET]
     alike = positive if state[SIGN, k] > 0 else negative if state[SIGN, k] < 0 else 1.0
-    return kinds == 2 and alike == 1  # type: ignore[no-any-return]
+    return kinds == 2 and alike == 1
 
 
 @compiled
 def take_steps(
-    tableau: Waiting,
+    tableau: Parts,
     state: Floats,
     row: Floats,
     other: Floats,

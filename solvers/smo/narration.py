@@ -37,7 +37,7 @@ class PairStep:
         best_length = (rate_i + rate_j) / curvature
         stopped_row = next((row for row in moved if abs(coef[row]) in (0, dual.bound[row])), None)
         if stopped_row is not None:
-            stopped_by = "bound" if coef[stopped_row] else "zero"
+            stopped_by: str | None = "bound" if coef[stopped_row] else "zero"
         else:
             stopped_by = "budget" if length < best_length else None
         directions = tuple(int(way) for _, way, _ in moves)
