@@ -62,7 +62,7 @@ def test_sparse_input_gives_the_dense_fit(model):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("model", sorted(MODELS.keys() - {"elm"}))
 def test_sparse_input_is_never_made_dense(model, kernel):
-    X = sparse.random_array((60, 10**5), density=1e-4, format="csr", random_state=0)
+    X = sparse.random_array((60, 10**5), density=1e-4, format="csr", rng=0)
     grid, y = {"estimator__C": [1, 10]}, wavy(60)[1]
     search = PathSearchCV(Scaled(MODELS[model](kernel=kernel)), grid, cv=2)
     search.fit(X[:, :2000], y)  # Compiling takes memory too.

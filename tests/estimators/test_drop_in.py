@@ -92,14 +92,12 @@ def test_callable_kernel_on_strings(name):
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 def test_wide_sparse_input(name, kernel):
-    X = sparse.random_array((40, 3000), density=0.02, format="csr", random_state=0)
+    X = sparse.random_array((40, 3000), density=0.02, format="csr", rng=0)
     assert_same_model(name, X, wavy()[1], kernel=kernel)
 
 
 def test_sparse_input_too_wide_for_a_dense_copy(name):
-    X = sparse.random_array(
-        (300, 10**7), density=1e-6, format="csr", random_state=0
-    )  # 24 GB if dense.
+    X = sparse.random_array((300, 10**7), density=1e-6, format="csr", rng=0)  # 24 GB if dense.
     y = wavy(300)[1]
     assert getattr(estimators, name)(kernel="linear").fit(X, y).score(X, y) > 0.5
 

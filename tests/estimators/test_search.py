@@ -197,7 +197,7 @@ def test_hidden_layers_of_one_width_are_scored_apart():
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
 def test_wide_inputs_whose_folds_share_one_matrix(container):
-    wide = container(sparse.random_array((45, 300), density=0.3, random_state=0).toarray())
+    wide = container(sparse.random_array((45, 300), density=0.3, rng=0).toarray())
     grid = {"C": [0.1, 3], "gamma": ["scale", "auto", 0.02], "kernel": ["rbf", "poly"]}
     assert_agrees(NuSVR(), grid, wide, fit={"sample_weight": np.arange(45) % 4})
 

@@ -320,7 +320,7 @@ def test_libsvm_predicts_the_same_from_the_exported_model(fit, options):
 
 @pytest.mark.parametrize("model", ["nu-elr", "nu-svr", "elm", "lssvr --kernel linear"])
 def test_a_sparse_file_gives_the_model_of_the_same_table_written_out(cli, fit, model):
-    X = sparse.random_array((60, 20), density=0.15, format="csr", random_state=0).toarray().round(3)
+    X = sparse.random_array((60, 20), density=0.15, format="csr", rng=0).toarray().round(3)
     y = (np.sin(3 * X[:, :10].sum(axis=1)) + X[:, -1]).round(3)
     dump_svmlight_file(X, y, "train.svm", zero_based=False)
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("train.csv", index=False)
@@ -363,7 +363,7 @@ def test_the_default_c_fits_raw_columns_of_very_different_sizes(fit, model, size
 
 
 def test_a_signal_that_only_many_sparse_rows_show_is_fitted(fit):
-    X = sparse.random_array((4000, 8000), density=3e-4, format="csr", random_state=0)
+    X = sparse.random_array((4000, 8000), density=3e-4, format="csr", rng=0)
     y = X @ np.random.default_rng(1).standard_normal(8000)
     dump_svmlight_file(X, y, "train.svm")
     options = ("--model", "epsilon-svr", "--kernel", "linear", "--no-scale")
