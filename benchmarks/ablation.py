@@ -30,7 +30,6 @@ SHORTCUTS: dict[str, tuple[str, dict[str, Any]]] = {
     "SMO to the end": (WIDE, {"smo.rounds._SLOWING": inf}),
     "Pivots alone on few rows": ("tiny:", {"pivoting.FEW_ROWS": 0}),
     "Pivots on a small squared face": ("^squared", {"pivoting.rounds._SMALL_SQUARED_FACE": -1}),
-    "A tableau kept between rounds": ("^svr", {"pivoting.tableau._WORTH_KEEPING": inf}),
     "Newton on pairwise kernels of low rank": ("^svr|^other", {"newton.start._MANY_ROWS": inf}),
     "A sketch stands in at the start": ("^elm", {"newton.start._FEW_FEATURES": inf}),
     "Conjugate gradients": ("^squared|sparse:.*linear", {"newton.face._WORTH_ITERATING": inf}),

@@ -56,7 +56,9 @@ def outcome_of(solution: tubefit.problems.Solution, thorough: bool) -> str:
     if solution.converged and not thorough:
         return CERTIFIED
     proof = tubefit.prove(problem, start=solution, time_limit=SECONDS)
-    true_gap, _ = proof.true_gap(solution.coef, solution.intercept, solution.epsilon)
+    true_gap, _ = proof.true_gap(
+        solution.coef, solution.intercept, solution.epsilon, w=solution.certificate.w
+    )
     if solution.converged:
         return 'false "optimal"' if true_gap > TOL else CERTIFIED
     if true_gap > solution.gap * 1.01:

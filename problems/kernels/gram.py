@@ -170,7 +170,7 @@ class ArrayGram(Gram):
     _K: Floats
 
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
-        return gather(self._K, rows, columns, out)
+        return _gather(self._K, rows, columns, out)
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
         return add_rows(self._K, rows, coef)
@@ -216,7 +216,7 @@ class CachedGram(KeptGram):
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
         if not self._bring(rows):
             return self.source.block(rows, columns, out)
-        return gather(self._rows, self._slots[rows], columns, out)
+        return _gather(self._rows, self._slots[rows], columns, out)
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
         if not self._bring(rows):
@@ -242,7 +242,7 @@ def whole_rows(K: Floats) -> LazyRows:
     return LazyRows(K, np.arange(len(K) + 1), K[:0], K[0, :0])
 
 
-def gather(matrix: Floats, rows: Rows, columns: Rows, out: Floats | None) -> Floats:
+def _gather(matrix: Floats, rows: Rows, columns: Rows, out: Floats | None) -> Floats:
     """matrix[rows][:, columns]"""
     block = np.empty((len(rows), len(columns))) if out is None else out
     in_parallel(

@@ -8,8 +8,8 @@ the most. The point stays feasible, the objective never rises, and the end is ex
 quickest way to finish from a face that is nearly right, however ill-conditioned that is.
 
 Source: the nu-ELR paper's (19)-(22), with the symmetric sweep of Goodnight, "A tutorial on the
-SWEEP operator", The American Statistician 33 (1979). steps.py has the pivots, tableau.py builds and
-keeps their tableau, and rounds.py moves from one working set to the next.
+SWEEP operator", The American Statistician 33 (1979). steps.py has the pivots, tableau.py builds
+their tableau, and rounds.py moves from one working set to the next.
 """
 
 from tubefit.solvers.pivoting.rounds import FEW_ROWS, expected_time, finish, is_near, suits

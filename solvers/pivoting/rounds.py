@@ -1,6 +1,5 @@
 """Rounds of pivots, each solving one working set, until no row violates (17)."""
 
-import itertools
 import math
 
 import numpy as np
@@ -52,22 +51,23 @@ def expected_time(chosen: WorkingSet) -> float:
 def finish(run: Run) -> Outcome:
     """Unfinished if the face outgrows a tableau; stalled if rounding stops the progress."""
     point, n, chosen = run.point, run.problem.n_samples, run.working_set()
-    enough, tableau = run.negligible, None
-    shortfall = lowest = np.inf
-    for count in itertools.count(1):
+    enough, shortfall, lowest = run.negligible, np.inf, np.inf
+    count = 0
+    while True:
+        count += 1
         is_nearly_all = n <= FEW_ROWS or (n <= CACHE_ROWS and len(chosen.rows) > _NEARLY_ALL * n)
         rows = np.arange(n) if is_nearly_all else chosen.rows
-        if not (tableau and tableau.take_rows(rows, chosen.slope)):
-            tableau = Tableau(run, rows, chosen.slope)
-        solved = tableau.solve(enough)
+        tableau = Tableau(run, rows, chosen.slope)
+        solved, condition = tableau.solve(enough), tableau.condition
         chosen = run.choose_working_set(tableau.offsets if solved else None)
+        del tableau  # The next one needs its memory.
         if chosen.n_violating > _FEW_VIOLATIONS and not suits(run):
             return Outcome.UNFINISHED
 
         is_stuck = count % (_PATIENCE + 2 * math.isqrt(n)) == 0
         if count > _TRUSTED_ROUNDS or not solved:
             before, lowest = lowest, run.objective()
-            is_stuck |= not lowest < before or tableau.condition > _WORST_CONDITION
+            is_stuck |= not lowest < before or condition > _WORST_CONDITION
         is_done = solved and not chosen.n_violating
         if is_done or is_stuck:
             if run.certify() if is_done else run.offer():
@@ -77,6 +77,3 @@ def finish(run: Run) -> Outcome:
             shortfall, enough = run.shortfall, max(enough / _TIGHTEN, run.rounding)
             point.limit_drift(enough)
             chosen = run.choose_working_set(chosen.offsets)
-        if is_stuck or not solved:
-            tableau = None
-    raise AssertionError("unreachable")

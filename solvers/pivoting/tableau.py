@@ -1,11 +1,9 @@
-"""The tableau of one working set: building it, pivoting on it, and changing its rows."""
+"""The tableau of one working set: building it, and pivoting on it to the optimum."""
 
 import numpy as np
-from scipy.linalg import blas
 
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.problems.dual import sums
-from tubefit.problems.kernels import gather
 from tubefit.problems.offsets import Offsets
 from tubefit.solvers.moves import index_bits
 from tubefit.solvers.pivoting.narration import narrate
@@ -32,9 +30,6 @@ _FLATNESS = 1e-13  # Of a diagonal entry: what some hundreds of sweeps can leave
 _STEPS_PER_VARIABLE, _FEWEST_STEPS = 20, 100  # After these, rounding calls for a new tableau.
 # More sweeps wait for BLAS in a larger tableau, where a pass over it is dearer than reading them.
 _WAITING, _WAITING_PER_VARIABLE = 20, 1 / 100
-_WORTH_KEEPING = 150  # A tableau of fewer variables is quicker to build again than to change.
-_WORST_TO_KEEP = 1e9  # New rows are eliminated through an explicit inverse of this condition.
-_MOST_DRIFT = 1e-5  # Of the targets' spread: more shows a tableau that rounding has spoilt.
 _PLACEHOLDERS = np.zeros(SLACKS, np.intp)
 
 
@@ -56,7 +51,24 @@ class Tableau:
             state[LOW, BUDGET] = -np.inf
         else:
             state[VALUE, BUDGET] = unspent
-        self._enrol(SLACKS, slope)
+        self._enrol(rows, slope)
+        n = len(self.rows)
+        self.pending = np.empty((2, int(_WAITING + _WAITING_PER_VARIABLE * n), n))
+        self.waiting = np.zeros(2, np.intp)
+
+    def _enrol(self, rows: Rows, slope: Floats) -> None:
+        """Describe the rows, and complete their entries of the kernel to those of (22)."""
+        dual, state, n = self.dual, self.state[:, SLACKS:], len(self.rows)
+        state[VALUE] = u = self.run.point.coef[rows]
+        state[SIGN] = signs = np.copysign(1.0, np.where(u, u, slope[rows]))
+        diagonal = self.T.ravel()[SLACKS * (n + 1) :: n + 1]
+        diagonal += dual.ridge[rows]
+        self.T[SLACKS:, SUM], self.T[SLACKS:, BUDGET] = 1.0, signs
+        far = signs * dual.bound[rows]
+        near = 0.0 if dual.has_tube else -far  # With no tube, nothing happens at 0.
+        state[LOW], state[HIGH] = np.minimum(near, far), np.maximum(near, far)
+        state[CURVATURE], state[FLAT] = diagonal, _FLATNESS * diagonal + TINY
+        state[GRADIENT] = dual.epsilon * signs - slope[rows]
 
     @property
     def offsets(self) -> Offsets:
@@ -97,7 +109,7 @@ class Tableau:
             left -= taken
             if solved or not left or run.is_late():
                 break
-            self._apply_pending(at_least=self.pending.shape[1] - 1)
+            self._apply_pending()
         if not np.isfinite(self.state[VALUE].sum()):
             return 0, False, mover
         self._restore_constraints()
@@ -116,83 +128,9 @@ class Tableau:
                 value[SLACKS:] -= (excess * row * state[BASIC])[SLACKS:]
         np.minimum(np.maximum(value, state[LOW]), state[HIGH], out=value)
 
-    def _enrol(self, first: int, slope: Floats) -> None:
-        """Describe the variables from `first` on, and complete their kernel rows to rows of (22).
-
-        Every row's value and gradient is read afresh.
-        """
-        dual, state, n = self.dual, self.state, len(self.rows)
-        (intercept, epsilon), rows = self.offsets, self.rows[SLACKS:]
-        state[VALUE, SLACKS:] = self.run.point.coef[rows]
-        residuals = slope[rows] - intercept
-
-        new, u = self.rows[first:], state[VALUE, first:]
-        signs = np.copysign(
-            1.0, np.where(u, u, residuals[first - SLACKS :]), out=state[SIGN, first:]
-        )
-        diagonal = self.T.ravel()[first * (n + 1) :: n + 1]
-        diagonal += dual.ridge[new]
-        self.T[first:, SUM], self.T[first:, BUDGET] = 1.0, signs
-        far = signs * dual.bound[new]
-        near = 0.0 if dual.has_tube else -far  # With no tube, nothing happens at 0.
-        state[LOW, first:], state[HIGH, first:] = np.minimum(near, far), np.maximum(near, far)
-        state[CURVATURE, first:], state[FLAT, first:] = diagonal, _FLATNESS * diagonal + TINY
-        state[GRADIENT, SLACKS:] = epsilon * state[SIGN, SLACKS:] - residuals
-        self.pending = np.empty((2, int(_WAITING + _WAITING_PER_VARIABLE * n), n))
-        self.waiting = np.zeros(2, np.intp)
-
-    def _apply_pending(self, at_least: int) -> None:
+    def _apply_pending(self) -> None:
+        """Make room on whichever side is full."""
         for side, count in enumerate(self.waiting.tolist()):
-            if count >= at_least:
+            if count >= self.pending.shape[1] - 1:
                 add_outer_products(self.T, self.pending[side, :count], 2.0 * side - 1)
                 self.waiting[side] = 0
-
-    def take_rows(self, rows: Rows, slope: Floats) -> bool:
-        """Change the working set but keep the basis. False if a new tableau must be built."""
-        if len(self.rows) < _WORTH_KEEPING or self.condition > _WORST_TO_KEEP:
-            return False
-        is_wanted, is_basic = np.zeros(len(slope), bool), self.state[BASIC] > 0
-        is_wanted[rows] = True
-        stays = is_wanted[self.rows] | is_basic
-        stays[:SLACKS], is_wanted[self.rows[SLACKS:]] = True, False
-        new = is_wanted.nonzero()[0]
-        # A new row costs as much as two sweeps, and building again one sweep for each basic row.
-        if 2 * len(new) > is_basic.sum():
-            return False
-        self._apply_pending(at_least=1)
-        self._extend(stays.nonzero()[0], new, slope)
-        # No curvature is truly negative, so one that is shows rounding that would mislead a pivot.
-        is_sound = (self.state[CURVATURE] > -self.state[FLAT]) | (self.state[BASIC] > 0)
-        return bool(is_sound.all()) and self._return_to_edge()
-
-    def _extend(self, kept: Rows, new: Rows, slope: Floats) -> None:
-        """Keep these variables, and add these rows as if they had been through every sweep."""
-        old, first = self.T, len(kept)
-        # The basic rows have been eliminated, and so have the multipliers in use, by a sweep back.
-        eliminated = self.state[BASIC] - (np.arange(len(old)) < SLACKS)
-        self.rows = np.concatenate((self.rows[kept], new))
-        self.state = np.hstack((self.state.take(kept, 1), np.zeros((STATE_ROWS, len(new)))))
-        self.T = T = np.empty((len(self.rows), len(self.rows)))
-        gather(old, kept, np.append(kept, np.zeros(len(new), np.intp)), T[:first])
-        if len(new):
-            self.run.point.gram.block(new, self.rows, T[first:])
-        self._enrol(first, slope)
-        if len(new):
-            coupling = np.zeros((len(new), len(old)))
-            coupling[:, kept] = T[first:, :first] * eliminated[kept]
-            response = blas.dsymm(1.0, old.T, coupling.T).T
-            T[first:, :first] *= eliminated[kept] == 0
-            T[first:, :first] -= response.take(kept, 1)
-            T[first:, first:] += coupling @ response.T
-            self.state[CURVATURE, first:] = T.diagonal()[first:]
-
-    def _return_to_edge(self) -> bool:
-        """Put the basic rows back on the tube's edge. False if rounding has carried them far."""
-        value, gradient, basic = self.state[VALUE], self.state[GRADIENT], self.state[BASIC]
-        drift = gradient * basic
-        change = blas.dsymv(1.0, self.T.T, drift)
-        value += change * basic
-        value.clip(self.state[LOW], self.state[HIGH], out=value)
-        gradient -= change
-        gradient *= 1 - basic
-        return bool(abs(drift).max() < _MOST_DRIFT * self.dual.spread)
