@@ -19,6 +19,16 @@ def data_dir():
     return Path(os.environ["TUBEFIT_DATA"])
 
 
+@pytest.fixture(scope="session")
+def svmutil():
+    return pytest.importorskip("libsvm.svmutil")
+
+
+@pytest.fixture(scope="session")
+def distributed():
+    return pytest.importorskip("distributed")
+
+
 @pytest.fixture
 def cli(capsys):
     """Run `tubefit ARGUMENTS` in this process; gives .status, .out and .err."""

@@ -6,7 +6,6 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from libsvm import svmutil
 from samples import wavy
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
@@ -27,7 +26,7 @@ SPLIT = {"alpha": np.maximum(-COEF, 0).tolist(), "alpha_star": np.maximum(COEF, 
 
 
 @pytest.fixture
-def train(tmp_path):
+def train(svmutil, tmp_path):
     """Gives a data file, and the model file that LIBSVM writes for it."""
 
     def run(options, X=X, y=y, zero_based=False):

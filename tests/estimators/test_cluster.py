@@ -9,7 +9,6 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, Scheduler, SpecCluster
 from joblib import parallel_config
 from samples import wavy
 from threadpoolctl import threadpool_limits
@@ -28,10 +27,10 @@ def outcome(**options):
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(distributed):
     workers = {"n_workers": 2, "threads_per_worker": 1, "worker_dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(**workers, **LOOPBACK, silence_logs=50)
-    with cluster, Client(cluster, set_as_default=False) as client:
+    cluster = distributed.LocalCluster(**workers, **LOOPBACK, silence_logs=50)
+    with cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
 
 
@@ -69,6 +68,7 @@ def test_tasks_that_share_the_cores_start_no_threads(client):
         assert outcomes() == {False}
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):
     before, victim = set(client.run(os.getpid).values()), tmp_path / "victim"
 
@@ -86,6 +86,7 @@ def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):
     np.testing.assert_array_equal(scores["mean_test_score"], local["mean_test_score"])
 
 
+@pytest.mark.usefixtures("distributed")
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
     monkeypatch.setattr(parallel, "PATIENCE", 0.3)
     with socket.socket() as closed:
@@ -95,9 +96,10 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
             outcome(scheduler=address)
 
 
-def test_a_scheduler_without_workers_is_named(monkeypatch):
+def test_a_scheduler_without_workers_is_named(distributed, monkeypatch):
     monkeypatch.setattr(parallel, "PATIENCE", 1.5)
-    empty = SpecCluster(scheduler={"cls": Scheduler, "options": LOOPBACK}, silence_logs=50)
+    scheduler = {"cls": distributed.Scheduler, "options": LOOPBACK}
+    empty = distributed.SpecCluster(scheduler=scheduler, silence_logs=50)
     with empty, pytest.raises(ConnectionError, match="has no workers"):
         outcome(scheduler=empty.scheduler_address)
 

@@ -118,13 +118,15 @@ def test_uncertified_fits_are_reported(nu_elr, monkeypatch, tmp_path):
     assert pd.read_csv(tmp_path / "out/rmse-fits.csv").uncertified.tolist() == [2]
 
 
-def test_processes_and_a_cluster_give_the_same_result(nu_elr):
-    from distributed import LocalCluster
-
+def test_processes_give_the_same_result(nu_elr):
     alone = nu_elr().table.rmse
     assert nu_elr("--jobs", 2, out="jobs").table.rmse.equals(alone)
+
+
+def test_a_cluster_gives_the_same_result(nu_elr, distributed):
+    alone = nu_elr().table.rmse
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
-    with LocalCluster(n_workers=1, processes=False, **local) as cluster:
+    with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
         result = nu_elr("--scheduler", cluster.scheduler_address, out="cluster")
     assert result.table.rmse.equals(alone)
 

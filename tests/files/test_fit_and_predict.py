@@ -2,7 +2,6 @@
 
 import io
 import json
-import signal
 import subprocess
 import sys
 from typing import get_args
@@ -11,7 +10,6 @@ import curves
 import numpy as np
 import pandas as pd
 import pytest
-from libsvm import svmutil
 from samples import wavy
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
@@ -55,7 +53,7 @@ def predictions(result):
 
 def python(code, *arguments, **more):
     """Run `code` and then the command, in a process of their own."""
-    script = f"import os, resource, signal, sys\nfrom tubefit.cli.app import main\n{code}\nmain()"
+    script = f"import sys\nfrom tubefit.cli.app import main\n{code}\nmain()"
     command = [sys.executable, "-B", "-c", script, *arguments]
     return subprocess.run(command, capture_output=True, text=True, **more)
 
@@ -222,8 +220,12 @@ def test_both_commands_read_standard_input_and_load_nothing_heavy(folder):
 @pytest.mark.parametrize(
     ("fault", "status"),
     [
-        ("os.fsync = lambda file: os.kill(os.getpid(), signal.SIGKILL)", -signal.SIGKILL),
-        ("resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))", 2),
+        ("import os; os.fsync = lambda file: os._exit(9)", 9),
+        pytest.param(
+            "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))",
+            2,
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="needs a file-size limit"),
+        ),
     ],
     ids=["killed", "file-size limit"],
 )
@@ -311,7 +313,7 @@ def test_the_reported_choices_repeat_the_fit(fit, model, chosen):
 
 
 @pytest.mark.parametrize("options", ["--kernel linear", "--no-scale"])
-def test_libsvm_predicts_the_same_from_the_exported_model(fit, options):
+def test_libsvm_predicts_the_same_from_the_exported_model(fit, svmutil, options):
     fit("--model", "nu-svr", "--libsvm", "model.svm", *options.split())
     X, y = wavy(80, seed=1)
     theirs = svmutil.svm_predict(y, X, svmutil.svm_load_model("model.svm"), "-q")[0]

@@ -6,7 +6,6 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from libsvm import svmutil
 from scipy.sparse import csr_array
 
 from tubefit.files.encoding import encode
@@ -23,6 +22,7 @@ y = 100 + np.sin(2 * i) + 5 * X[:, 0] + X[:, 1]
 @pytest.fixture(params=["library", "program"])
 def svm_predict(request, tmp_path):
     def by_library(data, model):
+        svmutil = request.getfixturevalue("svmutil")
         targets, rows = svmutil.svm_read_problem(str(data))
         loaded = svmutil.svm_load_model(str(model))
         return svmutil.svm_predict(targets, rows, loaded, "-q")[0]

@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from libsvm import svmutil
 from scipy import sparse
 
 from tubefit import load_model
@@ -98,7 +97,7 @@ def test_memory_follows_the_entries_and_not_the_shape(tmp_path):
     assert peak < 32e6  # A tenth of the dense array.
 
 
-def test_no_command_makes_a_sparse_file_dense(cli, tmp_path, monkeypatch):
+def test_no_command_makes_a_sparse_file_dense(cli, svmutil, tmp_path, monkeypatch):
     def refusing(densify):
         def guarded(matrix, *arguments, **options):
             assert np.prod(matrix.shape) < 30_000, "the inputs were made dense"
@@ -136,7 +135,9 @@ def write_kernel(path, rows):
 @pytest.mark.parametrize(
     "rows", [range(40), range(39, -1, -1), [7, 2, 30, 11, 5, 19]], ids=["all", "shuffled", "some"]
 )
-def test_a_precomputed_file_is_fitted_predicted_and_checked_as_by_libsvm(cli, tmp_path, rows):
+def test_a_precomputed_file_is_fitted_predicted_and_checked_as_by_libsvm(
+    cli, svmutil, tmp_path, rows
+):
     data, new = write_kernel(tmp_path / "data", rows), write_kernel(tmp_path / "new", range(40))
     theirs = svmutil.svm_train(*svmutil.svm_read_problem(str(data)), "-s 4 -t 4 -c 2 -e 1e-9 -q")
     expected = svmutil.svm_predict(*svmutil.svm_read_problem(str(new)), theirs, "-q")[0]

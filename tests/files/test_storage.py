@@ -33,6 +33,7 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")
 def test_permissions_are_the_usual_ones_or_the_earlier_ones(tmp_path):
     usual, path = tmp_path / "usual", tmp_path / "file"
     usual.touch()
@@ -43,6 +44,7 @@ def test_permissions_are_the_usual_ones_or_the_earlier_ones(tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a symbolic link needs a privilege on Windows")
 def test_a_link_still_points_at_its_file(tmp_path):
     (tmp_path / "link").symlink_to("file")
     write(tmp_path / "link")
@@ -50,6 +52,7 @@ def test_a_link_still_points_at_its_file(tmp_path):
     assert (tmp_path / "file").read_bytes() == b"new"
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX named pipe")
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
@@ -58,7 +61,7 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 
 
 def test_an_error_names_the_file_that_was_asked_for(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"cannot write .*nowhere/file: No such"):
+    with pytest.raises(FileNotFoundError, match=r"cannot write .*nowhere.file: No such"):
         write(tmp_path / "nowhere" / "file")
 
 

@@ -7,8 +7,6 @@ import subprocess
 from itertools import count
 
 import pytest
-from playwright.sync_api import sync_playwright
-from websockets.sync.client import connect
 
 from tubefit import lessons
 
@@ -29,7 +27,7 @@ def course(tmp_path_factory):
 @pytest.fixture(scope="module")
 def chromium_browser():
     program = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
@@ -84,6 +82,7 @@ def firefox_browser(tmp_path_factory):
     program = shutil.which("firefox-esr") or shutil.which("firefox")
     if not program:
         pytest.skip("firefox is not on PATH")
+    connect = pytest.importorskip("websockets.sync.client").connect
     profile = tmp_path_factory.mktemp("profile")
     (profile / "user.js").write_text(
         "".join(f'user_pref("{name}", {json.dumps(value)});\n' for name, value in ALONE.items()),

@@ -3,9 +3,7 @@
 from itertools import pairwise
 from pathlib import Path
 
-import nbformat
-from nbclient import NotebookClient
-from nbformat.v4 import new_code_cell
+import pytest
 
 NOTEBOOK = Path(__file__).parents[2] / "docs" / "tutorial.ipynb"
 
@@ -46,6 +44,8 @@ def mended(source, but=None):
 
 
 def test_the_notebook_runs_and_grades_the_exercises(tmp_path):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    new_code_cell = nbformat.v4.new_code_cell
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     nbformat.validate(notebook)
     assert not any(cell.get("outputs") for cell in notebook.cells)
@@ -61,7 +61,8 @@ def test_the_notebook_runs_and_grades_the_exercises(tmp_path):
     ]
     notebook.cells[-1:-1] = duals
     notebook.cells += [new_code_cell(f"{answer}\n{grading}") for answer in (RIGHT, *WRONG)]
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    resources = {"metadata": {"path": tmp_path}}
+    nbclient.NotebookClient(notebook, timeout=300, resources=resources).execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []

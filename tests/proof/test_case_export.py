@@ -8,7 +8,6 @@ import clarabel
 import highspy
 import numpy as np
 import pytest
-from libsvm import svmutil
 from samples import KERNELS, make, wavy
 from scipy import io, sparse
 
@@ -66,6 +65,7 @@ def test_mps_is_refused_where_it_would_lose_the_kernel(tmp_path):
 
 
 def libsvm_in_python(stem):
+    svmutil = pytest.importorskip("libsvm.svmutil")
     y, X = svmutil.svm_read_problem(f"{stem}.train")
     options = stem.with_suffix(".options").read_text()
     trained = svmutil.svm_train(y, X, f"{options} -e 1e-9 -q")
