@@ -5,6 +5,7 @@ import numpy as np
 from tubefit.problems.arrays import EPS, Floats
 from tubefit.problems.kernels import Gram
 
+_LARGEST_CHANGE = 0.5  # Of |u|. The rounding of a larger one would rival the point's own.
 _MOST_CHANGED = 0.7  # Of the support vectors. By symmetry, summing them all then costs no more.
 
 
@@ -22,8 +23,7 @@ class Ledger:
         if self._last is not None:
             before, fitted, error = self._last
             change = coef - before
-            # A change must be small beside the point, or its rounding would outweigh the point's.
-            is_small = 4 * (change @ change) < coef @ coef
+            is_small = change @ change < _LARGEST_CHANGE**2 * (coef @ coef)
             changed = np.count_nonzero(change)
             if changed == 0:
                 return fitted.copy(), error.copy()

@@ -15,15 +15,9 @@ _STEPS_PER_OFFER = 10  # For the textbook method. A certificate takes about as l
 
 def auto(run: Run) -> Outcome:
     """Come near the optimum's face by whichever engine suits the kernel, then solve it exactly."""
-    problem = run.problem
-    merger = (
-        None if problem.n_samples <= storing.FEW_ROWS or run.options.trace else Merger.of(problem)
-    )
-    if merger is not None and _with_rows_merged(run, merger) is Outcome.OPTIMAL:
+    if _with_repeats_merged(run) is Outcome.OPTIMAL:
         return Outcome.OPTIMAL
-
-    is_stiff = primal.applies(problem) and primal.is_stiff(problem, _HOPELESS * run.options.tol)
-    if is_stiff and _in_the_primal(run) is Outcome.OPTIMAL:
+    if _is_beyond_the_dual(run) and _in_the_primal(run) is Outcome.OPTIMAL:
         return Outcome.OPTIMAL
 
     start = newton.Start(run)
@@ -73,8 +67,11 @@ def textbook_alone(run: Run) -> Outcome:
     return Outcome.OPTIMAL if run.certify() else Outcome.STALLED
 
 
-def _with_rows_merged(run: Run, merger: Merger) -> Outcome:
-    """Solve the smaller problem, and certify its answer on the whole one."""
+def _with_repeats_merged(run: Run) -> Outcome:
+    """If many rows repeat, solve the smaller problem, and certify its answer on the whole one."""
+    is_small = run.problem.n_samples <= storing.FEW_ROWS
+    if is_small or run.options.trace or (merger := Merger.of(run.problem)) is None:
+        return Outcome.UNFINISHED
     point = Point(storing.at_the_start(merger.merged.gram, run.options.memory))
     point.move_to(merger.gather(run.point.coef))
     inner = run.part(merger.merged, point)
@@ -88,6 +85,10 @@ def _with_rows_merged(run: Run, merger: Merger) -> Outcome:
     run.jump_to(coef)
     run.spend(0)
     return Outcome.UNFINISHED
+
+
+def _is_beyond_the_dual(run: Run) -> bool:
+    return primal.applies(run.problem) and primal.is_stiff(run.problem, _HOPELESS * run.options.tol)
 
 
 def _in_the_primal(run: Run) -> Outcome:

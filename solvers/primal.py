@@ -25,6 +25,8 @@ from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
 
 MAX_FEATURES = 2000  # Newton's matrix then takes 32 MB, and a step about a second at most.
+_REFLECTIONS = 32  # LAPACK's usual block.
+_LONG_BLOCKS = 16  # Rows go to QR in blocks this much longer than usual, as each reads the factor.
 _SIDES = np.array([[1.0], [-1.0]])
 # The width of the rounded kinks in each round, as a share of the usual target.
 _SMOOTHING = 10.0 ** -np.arange(15)
@@ -84,7 +86,7 @@ class _Primal:
         self.dual = dual = problem.dual
         self.features: Any = problem.gram.features
         self.H: Any = problem.gram.features
-        if dual.has_intercept and isinstance(self.H, np.ndarray):
+        if dual.has_intercept and problem.gram.dense_features is not None:
             # b absorbs the columns' means, which would otherwise make them nearly parallel to it.
             self.H = self.H - np.average(self.H, axis=0, weights=dual.cost)
         self.variables = np.append(np.zeros(self.H.shape[1]), [*best_offsets(dual, dual.target)])
@@ -138,12 +140,14 @@ class _Primal:
         least = _LEAST_CURVATURE / softness.max()
         factor = np.diag(np.sqrt(np.append(np.ones(len(self.w)), [least, least]))).T
         sides, rows = np.nonzero(curvature)
-        for block in blocks(len(rows), len(factor) // 16):
+        for block in blocks(len(rows), len(factor) // _LONG_BLOCKS):
             side, row = sides[block], rows[block]
             H = dense(self.H[row])
             offsets = np.column_stack([np.ones(len(row)), _SIDES[side]]) * self.has_offsets
             scaled = np.hstack([H, offsets]) * np.sqrt(curvature[side, row])[:, None]
-            factor = lapack.dtpqrt(0, min(32, len(factor)), factor, scaled, overwrite_a=True)[0]
+            factor = lapack.dtpqrt(
+                0, min(_REFLECTIONS, len(factor)), factor, scaled, overwrite_a=True
+            )[0]
         return np.asarray(cho_solve((factor, False), gradient, check_finite=False))
 
     def _line_search(

@@ -61,8 +61,8 @@ def store_if_it_pays(run: Run) -> None:
 
 def store_if_features_are_dear(run: Run) -> None:
     """With as many features as rows, all of K costs little more than one large face's block."""
-    gram, H = run.point.gram, run.point.gram.features
-    is_dear = isinstance(H, np.ndarray) and len(gram) <= _DEAR_ROWS_PER_FEATURE * H.shape[1]
+    gram, H = run.point.gram, run.point.gram.dense_features
+    is_dear = H is not None and len(gram) <= _DEAR_ROWS_PER_FEATURE * H.shape[1]
     if is_dear and _fits(gram, run.options.memory):
         _store(run)
 
@@ -79,7 +79,7 @@ def is_thin(gram: Gram, rows: int) -> bool:
 def is_better_stored(run: Run) -> bool:
     """Whether K fits, and many dense features make its rows near orthogonal, to suit SMO."""
     gram = run.point.gram
-    if not isinstance(gram.features, np.ndarray) or gram.features.shape[1] < len(gram):
+    if gram.dense_features is None or gram.dense_features.shape[1] < len(gram):
         return False
     if not _fits(gram, run.options.memory):
         return False

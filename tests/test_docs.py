@@ -12,7 +12,7 @@ import pytest
 from samples import wavy
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def scripts(page):
@@ -41,8 +41,29 @@ def test_examples_run(page, tmp_path):
         assert result.returncode == 0, result.stderr
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {"", *(re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings)}
+
+
+def dead_links(page):
+    text = re.sub(r"`.*?`", "", prose(page), flags=re.S)
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield f"{name}#{anchor}"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.S)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert list(dead_links(page)) == []
+
+
+def test_a_missing_page_or_heading_is_found(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# A, b\n[1](#a-b) [2](#c) [3](other.md) [4](page.md)", "utf-8")
+    assert list(dead_links(page)) == ["#c", "other.md#"]

@@ -32,7 +32,8 @@ class FeatureGram(Gram):
 
     def __init__(self, kernel: FeatureKernel, X: Inputs, H: Floats) -> None:
         super().__init__(kernel, X, squared_norms(H), kernel.rounding(X))
-        self._H, self.features = H, read_only(H)
+        self._H = H
+        self.features = self.dense_features = read_only(H)
         self.entry_time = FETCH + MULTIPLY_ADD * H.shape[1]
 
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:

@@ -40,6 +40,8 @@ class Gram(ABC):
 
     features: Inputs | None = None
     """H, with K = H H', if the kernel has explicit features."""
+    dense_features: Floats | None = None
+    """The same, if H is also an array."""
     entry_time: float = FETCH
     """About how many nanoseconds an entry of a `block` takes."""
     is_stored = False

@@ -87,7 +87,8 @@ class FaceSolver:
 
     def solve(self, rows: Rows, ridge: Floats, right: Floats, accuracy: float) -> Floats:
         """(K_FF + diag(ridge))^-1 times each row of `right`, to about this relative accuracy."""
-        gram, n, H, memory = self.gram, len(rows), self.gram.features, self.run.options.memory
+        gram, n, memory = self.gram, len(rows), self.run.options.memory
+        H = gram.dense_features
         self.has_iterated = False
         if n == 0:
             return right
@@ -101,7 +102,7 @@ class FaceSolver:
         by_rows = by_features = np.inf
         if 8 * n * n <= memory:
             by_rows = n * n * (gram.entry_time / 2 + MULTIPLY_ADD * n / 6)
-        if isinstance(H, np.ndarray) and 8 * H.shape[1] ** 2 <= max(memory, H.nbytes):
+        if H is not None and 8 * H.shape[1] ** 2 <= max(memory, H.nbytes):
             by_features = _woodbury_time(n, H.shape[1])
         if (direct := min(by_rows, by_features)) > self._worth_iterating or direct == np.inf:
             if (solved := self._iterate(rows, ridge, right, accuracy, direct / 2)) is not None:
@@ -111,7 +112,7 @@ class FaceSolver:
         if by_rows <= by_features:
             self._factored = rows, ridge, factorise(gram.block(rows, rows), ridge)
             return substitute(self._factored[2], right)
-        assert isinstance(H, np.ndarray)
+        assert H is not None
         inverse = self._woodbury(H, rows, ridge)
         if ridge.min() > _TINY_RIDGE * n * gram.largest:
             return inverse(right)

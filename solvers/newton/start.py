@@ -75,7 +75,7 @@ class Start:
             newton.start_at_zero(0.0)  # One linear system is the whole problem.
         elif self.n <= storing.FEW_ROWS or (H is not None and H.shape[1] < _FEW_FEATURES):
             newton.start_at_zero(self._first_damping())
-        elif H is not None and not isinstance(H, np.ndarray):
+        elif H is not None and self.gram.dense_features is None:
             newton.start_at_zero(self._first_damping())  # A sketch would be denser than H.
         else:
             self._start_from_sketch()

@@ -23,17 +23,18 @@ _LONGEST_ROUND = 2e8  # Ctrl-C is heard between rounds.
 _FIRST_REVIEW = 4e8  # Alone, SMO may take this long before it must show progress.
 
 _SINGLE_RANGE = 1e8  # Kernels and targets within this factor of 1 keep rate^2 / curvature a single.
+# What rounding leaves of no curvature, as a share of a diagonal entry.
 _FLAT = {real: real(4 * np.finfo(real).eps) for real in (np.float32, np.float64)}
 _WHOLE_ROWS = 5000  # Up to here, steps on all the rows beat the rounds of a working set.
+_SINGLE_BYTES = 4
 _SINGLE_REDUCTION = 1e-5  # What one round in singles can take off the steepest rate.
 # While over a hundredth as many rows violate (17) as are free, the slopes outside a working set
 # soon go stale, so a round takes only a little off its steepest rate.
 _SETTLED_SHARE, _UNSETTLED_REDUCTION, _SETTLED_REDUCTION = 0.01, 0.25, 0.003
-_WHOLE_FROM = (
-    1 / 4
-)  # With more of the rows in play, a stored kernel's blocks are not worth copying.
+_WHOLE_FROM = 0.25  # With more of the rows in play, a stored kernel's blocks are not worth copying.
 _STEPS_PER_ROW = 2  # On the whole kernel, the steepest rate must halve in so many steps.
-_STEPS_PER_CHOSEN_ROW, _MORE_PER_CHOSEN_ROW = 5, 1 / 200  # A working set's steps grow as a pivot.
+# On a working set, a round may take about as long as its pivots would.
+_STEPS_PER_CHOSEN_ROW, _MORE_PER_CHOSEN_ROW = 5, 1 / 200
 _MOST_STEPS_PER_ROW = 100  # A bound on the approach, which ends far sooner on all our benchmarks.
 _PATIENCE = 0.5  # Slow steps still mend rows, so they may take this share of the pivots' time.
 _NEAR = 1e-3  # Of the targets' spread: at this steepest rate, the face is nearly right.
@@ -133,7 +134,7 @@ class _Smo:
         if dtype is np.float32 and not self.gram.is_stored:
             n = len(self.gram)
             suits = n <= _WHOLE_ROWS or storing.tube_holds_most_rows(self.dual)
-            if suits and 2 * 4 * n * n <= run.options.memory:
+            if suits and _SINGLE_BYTES * n * n <= run.options.memory / 2:
                 self._whole = self.gram.lazy_rows(dtype)
             self.gram = self.gram.in_singles() if self._whole is None else self.gram
             self.is_rough = self._whole is not None or self.gram is not run.point.gram
@@ -199,7 +200,7 @@ class _Smo:
         gram, n = self.gram, len(self.gram)
         if gram.is_stored:
             is_busy = chosen.n_free + chosen.n_violating > _WHOLE_FROM * n
-            fits = (8 + 4) * n * n <= self.run.options.memory
+            fits = 3 * _SINGLE_BYTES * n * n <= self.run.options.memory  # In both precisions.
             suits = n <= storing.CACHE_ROWS or (is_busy and fits)
             self._whole = gram.lazy_rows(self.dtype) if suits else None
         self.is_whole = self._whole is not None
