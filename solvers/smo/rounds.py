@@ -20,7 +20,7 @@ from tubefit.solvers.working_set import WorkingSet
 # Nanoseconds: for a step's bookkeeping, for each byte of a row that it scans, and for a round.
 _STEP_TIME, _BYTE_TIME, _ROUND_TIME = 150, 1 / 7, 1.5e5
 _LONGEST_ROUND = 2e8  # Ctrl-C is heard between rounds.
-_FIRST_REVIEW = 4e8  # Alone, SMO may take this long before it must show progress.
+_FIRST_REVIEW = 1e9  # Alone, SMO may take this long before it must show progress.
 
 _SINGLE_RANGE = 1e8  # Kernels and targets within this factor of 1 keep rate^2 / curvature a single.
 # What rounding leaves of no curvature, as a share of a diagonal entry.

@@ -28,7 +28,7 @@ def test_unlisted_mistakes_are_seldom_given_a_cause():
 
 
 def test_early_stops_are_named_from_their_numbers_alone():
-    counts = total(mistakes.EARLY_STOPS, mistakes.exact, 4)
+    counts = total(mistakes.EARLY_STOPS, mistakes.exact, 12)
     assert counts["named"] >= 0.8 * counts["cases"]
 
 
