@@ -77,7 +77,7 @@ def _least_squares(system: Iterator[Floats]) -> tuple[Floats, int, float]:
     """
     reduced = next(system)
     for block in system:
-        reduced = np.asarray(np.linalg.qr(np.vstack([reduced, block]), mode="r"))
+        reduced = np.vstack([np.linalg.qr(reduced, mode="r"), block])
     H, y = reduced[:, :-1], reduced[:, -1]
     # The cut-off ignores the number of rows, so that repeating one and weighting it give one rank.
     w, _, rank, singular = linalg.lstsq(H, y, EPS * max(H.shape[1], 64), check_finite=False)
