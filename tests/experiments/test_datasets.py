@@ -25,6 +25,7 @@ SHAPES = {
 @pytest.fixture
 def server(stand_ins, tmp_path, monkeypatch):
     """A local mirror that holds bolts, at `.file`, and lists its `.requests`."""
+    pytest.importorskip("pooch")
     requests = []
 
     class Handler(SimpleHTTPRequestHandler):
@@ -71,6 +72,7 @@ def test_a_file_that_the_server_lacks_is_named(server):
 
 
 def test_offline_the_message_says_what_to_do(cli, tmp_path):
+    pytest.importorskip("pooch")
     result = cli("reproduce", "nu-elr", "--datasets", "bolts", "--out", tmp_path / "out")
     assert result.status == 2
     assert all(part in result.err for part in ("offline", "regression/bolts.arff", "--data-dir"))
