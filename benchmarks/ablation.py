@@ -22,6 +22,7 @@ from solver_cases import Build, cases
 
 import tubefit
 from tubefit import estimators
+from tubefit.problems.solution import Solution
 
 LONGEST = 1.0  # Seconds. Slower cases are left out, for time.
 WIDE = "wide:|float32:|sparse:"
@@ -64,7 +65,7 @@ def all_cases() -> dict[str, Build]:
     return cases() | everyday | extremes
 
 
-def timed_solve(build: Build, limit: float) -> tuple[float, tubefit.Solution]:
+def timed_solve(build: Build, limit: float) -> tuple[float, Solution]:
     return timed(lambda: tubefit.solve(build(), time_limit=limit), 0.03)
 
 
