@@ -86,9 +86,9 @@ class _Primal:
         self.dual = dual = problem.dual
         self.features: Any = problem.gram.features
         self.H: Any = problem.gram.features
-        if dual.has_intercept and (dense := problem.gram.dense_features) is not None:
+        if dual.has_intercept and (H := problem.gram.dense_features) is not None:
             # b absorbs the columns' means, which would otherwise make them nearly parallel to it.
-            self.H = dense - np.average(dense, axis=0, weights=dual.cost)
+            self.H = H - np.average(H, axis=0, weights=dual.cost)
         self.variables = np.append(np.zeros(self.H.shape[1]), [*best_offsets(dual, dual.target)])
         self.w = self.variables[:-2]
         self.has_offsets = np.array([dual.has_intercept, dual.budget is not None])
