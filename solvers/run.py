@@ -114,6 +114,16 @@ class Run:
             self.point.coef[:] = coef
             self.point.adopt(self.ledger.measure(coef)[0])
 
+    def move_to(self, coef: Floats) -> None:
+        """Move some rows, perhaps for the last time.
+
+        If their entries of K must be computed afresh, a certificate's product costs no more.
+        """
+        if self.point.gram is self.problem.gram and not self.point.gram.is_stored:
+            self.jump_to(coef)
+        else:
+            self.point.move_to(coef)
+
     def working_set(self) -> WorkingSet:
         """That of the current point."""
         if self._working_set is None or self._working_set[1] != self.point.moves:

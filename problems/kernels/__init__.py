@@ -6,7 +6,7 @@ from tubefit.problems.kernels.base import Kernel, KernelFunction, Precomputed, a
 from tubefit.problems.kernels.feature_gram import FeatureGram, SparseFeatureGram
 from tubefit.problems.kernels.features import ACTIVATIONS, FeatureKernel, Linear, RandomFeatures
 from tubefit.problems.kernels.given_gram import GivenGram
-from tubefit.problems.kernels.gram import Gram, whole_rows
+from tubefit.problems.kernels.gram import Gram, Measure, whole_rows
 from tubefit.problems.kernels.inputs import Inputs, as_inputs, dense
 from tubefit.problems.kernels.loops import LazyRows, fetch
 from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel, Polynomial
@@ -25,6 +25,7 @@ __all__ = [
     "KernelFunction",
     "LazyRows",
     "Linear",
+    "Measure",
     "Polynomial",
     "Precomputed",
     "RandomFeatures",

@@ -269,7 +269,7 @@ def add_rows(matrix: Floats, rows: Rows, coef: Floats) -> Floats:
 def add_rows_carefully(matrix: Floats, coef: Floats, rounding: float) -> Measure:
     """coef @ matrix, whose entries are each wrong by about `rounding` ulps."""
     support, sums = np.flatnonzero(coef), np.zeros((3, matrix.shape[1]))
-    loops.add_rows_carefully(matrix, support, coef[support], sums)
+    loops.add_rows_carefully(matrix, support, coef[support], 0, sums)
     return sums[0], sum_error(sums[0], sums[2], rounding)
 
 

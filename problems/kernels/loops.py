@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.support.jit import compiled, from_bits, larger, like, smaller, subroutine, to_bits
+from tubefit.support.jit import (
+    compiled,
+    compiled_sums,
+    from_bits,
+    larger,
+    like,
+    smaller,
+    subroutine,
+    to_bits,
+)
 
 INPUTS_PER_PASS = 4
 LANES = 32  # Rows are padded to a multiple, as whole vectors are quicker than a remainder.
@@ -223,20 +232,35 @@ def add_rows(matrix: Floats, rows: Rows, coef: Floats, out: Floats) -> None:
 
 
 @compiled
-def add_rows_carefully(matrix: Floats, rows: Rows, coef: Floats, sums: Floats) -> None:
-    """Add coef @ matrix[rows] to sums[0] by Kahan's method, and the terms' squares to sums[2].
+def add_rows_carefully(matrix: Floats, rows: Rows, coef: Floats, first: int, sums: Floats) -> None:
+    """Add coef @ matrix[rows] to sums[0, first:] by Kahan's method, and the terms' squares to
+    sums[2, first:].
 
     Four terms are first added plainly, which rounds them about as much as computing them did.
     """
+    totals, excesses, squares = sums[0, first:], sums[1, first:], sums[2, first:]
     for k in range(0, len(rows), 4):
         (w, a), (x, b) = _term(matrix, rows, coef, k), _term(matrix, rows, coef, k + 1)
         (y, c), (z, d) = _term(matrix, rows, coef, k + 2), _term(matrix, rows, coef, k + 3)
         for i in range(matrix.shape[1]):
             p, q, r, s = a * w[i], b * x[i], c * y[i], d * z[i]
-            total, term = sums[0, i], ((p + q) + (r + s)) - sums[1, i]
-            sums[0, i] = total + term
-            sums[1, i] = ((total + term) - total) - term
-            sums[2, i] += p * p + q * q + r * r + s * s
+            total, term = totals[i], ((p + q) + (r + s)) - excesses[i]
+            totals[i] = total + term
+            excesses[i] = ((total + term) - total) - term
+            squares[i] += p * p + q * q + r * r + s * s
+
+
+@compiled_sums
+def add_row_sums(matrix: Floats, start: int, coef: Floats, first: int, sums: Floats) -> None:
+    """Like `add_rows_carefully`, for matrix[:, start:] @ coef. Each row's sum is a plain one, and
+    counts as one more rounded term."""
+    for j in range(len(matrix)):
+        total = squares = 0.0
+        for i in range(len(coef)):
+            term = coef[i] * matrix[j, np.uint64(start + i)]
+            total, squares = total + term, squares + term * term
+        sums[0, first + j] += total
+        sums[2, first + j] += squares + total * total
 
 
 @compiled

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
-from itertools import combinations_with_replacement
+from functools import cached_property, partial
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
 
-from tubefit.problems.arrays import Floats, Rows, blocks
+from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.freivalds import ROOT_TIME, FreivaldsTest
 from tubefit.problems.kernels.gram import CachedGram, Gram, Measure, sum_error
@@ -23,9 +23,12 @@ MAX_PAIRWISE_ROWS = 250_000
 # share a few lines of the cache. Dearer entries get larger tiles, to spread the cost of packing.
 _SIDE, _TIME_PER_SIDE, _MOST_SIDES = 224, 10.0, 3
 _WORTH_MIRRORING = 4.5  # Nanoseconds. A quicker entry is as soon computed again.
-_GROUP_WIDTH = 256  # Support vectors go in square tiles that stay in the processor's cache.
-_FEW_GROUPS = 3  # Of support vectors. With fewer, symmetry saves less than its bookkeeping costs.
-_GROUPS_AT_ONCE = 32  # Each holds two numbers for every support vector until it is added in.
+# A measure's tiles stay in the processor's cache, but have enough rows to repay packing.
+_TILE_ENTRIES, _LEAST_HEIGHT = 2**16, 96
+_COUNT = np.arange(1024)
+# Symmetry saves more than its bookkeeping costs from this many support vectors, and this share.
+_SHARED_FROM, _SHARED_FROM_SHARE = 280, 0.25
+_PARTS_AT_ONCE = 32  # Each holds three numbers for every row until it is added in.
 _SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
 
 
@@ -61,54 +64,51 @@ class PairwiseGram(Gram):
 
     def measure(self, coef: Floats) -> Measure:
         """Among the support vectors K is symmetric, so there each entry serves two sums."""
-        support, n = coef.nonzero()[0], len(self)
-        groups = [support[part] for part in blocks(len(support), _GROUP_WIDTH)]
-        terms = [(take(self._points, rows), np.arange(len(rows)), coef[rows]) for rows in groups]
-
-        def with_all(points: Any) -> Floats:
-            sums = np.zeros((3, len(points)))
-            for centres, order, weights in terms:
-                loops.add_rows_carefully(self.kernel.entries(centres, points), order, weights, sums)
-            return sums
-
-        if len(groups) < _FEW_GROUPS:
-            parts = pieces(n, len(support) * self.entry_time)
-            sums = np.hstack(in_parallel(lambda part: with_all(self._points[part]), parts))
+        n, support = len(self), coef.nonzero()[0]
+        weights, is_shared = coef[support], len(support) > max(_SHARED_FROM, _SHARED_FROM_SHARE * n)
+        if is_shared:
+            order = np.concatenate((support, (coef == 0).nonzero()[0]))
+            centres = points = take(self._points, order)
         else:
-            sums, others = np.empty((3, n)), (coef == 0).nonzero()[0]
-            parts = pieces(len(others), len(support) * self.entry_time)
-            found = in_parallel(lambda part: with_all(take(self._points, others[part])), parts)
-            sums[:, others], sums[:, support] = np.hstack(found), self._among(terms)
-        return sums[0], sum_error(sums[0], sums[2], self.rounding)
+            centres, points = take(self._points, support), self._points
+        of_part = partial(self._careful_sums, centres, weights, points)
+        parts = pieces(n, len(support) * self.entry_time)
+        if len(parts) == 1:
+            sums = of_part(parts[0])
+        else:
+            sums = np.zeros((3, n))
+            for first in range(0, len(parts), _PARTS_AT_ONCE):
+                for found in in_parallel(of_part, parts[first : first + _PARTS_AT_ONCE]):
+                    loops.add_rows_carefully(found, _COUNT[:1], np.ones(1), 0, sums)
+                    sums[2] += found[2]
+        fitted, error = sums[0], sum_error(sums[0], sums[2], self.rounding)
+        if is_shared:
+            fitted[order], error[order] = fitted.copy(), error.copy()
+        return fitted, error
 
-    def _among(self, terms: list[tuple[Any, Rows, Floats]]) -> Floats:
-        """The sums of `add_rows_carefully` for these groups of rows, each over all of them."""
-        size, one = sum(len(weights) for _, _, weights in terms), np.ones(1)
+    def _careful_sums(self, centres: Any, weights: Floats, points: Any, part: slice) -> Floats:
+        """The sums of `add_rows_carefully` that this part of the points is responsible for.
 
-        def with_earlier(j: int) -> tuple[Floats, Floats, Floats]:
-            """Group j's sums over the groups up to it, and the earlier groups' over group j."""
-            points, _, own = terms[j]
-            sums, mirrored, squares = np.zeros((3, len(own))), [], []
-            for centres, order, weights in terms[: j + 1]:
-                tile = self.kernel.entries(centres, points)
-                loops.add_rows_carefully(tile, order, weights, sums)
-                mirrored.append(tile @ own * (centres is not points))
-                squares.append(np.square(tile, out=tile) @ own**2 * (centres is not points))
-            return sums, np.concatenate(mirrored), np.concatenate(squares)
-
-        total = np.zeros((3, size))
-        for first in range(0, len(terms), _GROUPS_AT_ONCE):
-            batch = range(first, min(first + _GROUPS_AT_ONCE, len(terms)))
-            # The longest go first, so that the threads finish together.
-            found = in_parallel(with_earlier, batch[::-1], size * size * self.entry_time / 2)
-            for sums, mirrored, squares in found[::-1]:
-                end = len(mirrored)
-                total[:, end - sums.shape[1] : end] = sums
-                total[2, :end] += squares
-                # A plain sum over one group counts as one more rounded term.
-                padded = np.append(mirrored, np.zeros(size - end))[None]
-                loops.add_rows_carefully(padded, np.zeros(1, np.intp), one, total)
-        return total
+        If the centres are the first of the points, it leaves out the centres after each point,
+        and instead gives each earlier centre the terms that the points owe it.
+        """
+        count, is_shared = len(weights), centres is points
+        sums, columns = np.zeros((3, len(points))), points[part]
+        height = min(max(_TILE_ENTRIES // len(columns), _LEAST_HEIGHT), len(_COUNT))
+        space = np.empty(min(height, count) * len(columns))
+        last = min(count, part.stop) if is_shared else count
+        # No tile straddles the part's start, where the tiles begin to lose columns.
+        cut = min(part.start, last) if is_shared else 0
+        tops = [*range(0, cut, height), *range(cut, last, height)]
+        for top, bottom in pairwise([*tops, last]):
+            first = max(top, part.start) if is_shared else part.start
+            right = columns if first == part.start else points[first : part.stop]
+            tile = space[: (bottom - top) * len(right)].reshape(bottom - top, len(right))
+            self.kernel.entries(centres[top:bottom], right, tile)
+            loops.add_rows_carefully(tile, _COUNT[: len(tile)], weights[top:bottom], first, sums)
+            if is_shared and (start := max(bottom, first)) < last:
+                loops.add_row_sums(tile, start - first, weights[start:last], top, sums)
+        return sums
 
     def subset(self, rows: Rows) -> Gram:
         return PairwiseGram(self.kernel, self.X[rows])

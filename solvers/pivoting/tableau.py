@@ -112,12 +112,11 @@ class Tableau:
             self._apply_pending()
         if not np.isfinite(self.state[VALUE].sum()):
             return 0, False, mover
-        self._restore_constraints()
-        run.point.assign(self.rows[SLACKS:], self.state[VALUE, SLACKS:])
+        run.move_to(self._restore_constraints())
         return most - left, solved, mover
 
-    def _restore_constraints(self) -> None:
-        """Undo what rounding has done to sum u = 0, to the budget and to the box."""
+    def _restore_constraints(self) -> Floats:
+        """Undo what rounding has done to sum u = 0, to the budget and to the box. Returns all u."""
         state, value, u = self.state, self.state[VALUE], self.run.point.coef.copy()
         u[self.rows[SLACKS:]] = value[SLACKS:]
         total, size, _ = sums(u, self.dual.bound)
@@ -127,6 +126,8 @@ class Tableau:
                 row = self.T[:, slack] + added[:, slack] @ added - subtracted[:, slack] @ subtracted
                 value[SLACKS:] -= (excess * row * state[BASIC])[SLACKS:]
         np.minimum(np.maximum(value, state[LOW]), state[HIGH], out=value)
+        u[self.rows[SLACKS:]] = value[SLACKS:]
+        return u
 
     def _apply_pending(self) -> None:
         """Make room on whichever side is full."""
