@@ -37,6 +37,14 @@ class Point:
         moved = (change != 0).nonzero()[0]
         self._follow(moved, change[moved], self.gram)
 
+    def shift_to(self, coef: Floats) -> Floats | None:
+        """How a move to `coef` would change w, if the kernel has dense features."""
+        if self.gram.dense_features is None:
+            return None
+        change = coef - self.coef
+        moved = (change != 0).nonzero()[0]
+        return self.gram.combine_features(moved, change[moved])
+
     def _follow(self, rows: Rows, change: Floats, gram: Gram) -> None:
         if len(rows):
             self.fitted += gram.dot(rows, change)

@@ -1,5 +1,8 @@
 """Dense products and Cholesky factors that share the cores and hear Ctrl-C."""
 
+from collections.abc import Callable
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,8 @@ Array = NDArray[np.floating[Any]]
 
 _PANEL = 256  # Wide enough for matrix products at full speed.
 _STRIP = 96  # Rows whose update stays in the processor's cache until it is added.
+_CACHED_WHOLE, _CACHED_PART = 2**19, 2**17  # Entries that stay in the slowest and a faster cache.
+_SQUARED_AT_ONCE = 1024  # Rows enough to repay adding their square to the others'.
 _ONE_CALL = 6 * _PANEL  # Up to this size, LAPACK takes some 50 ms and threads gain little.
 
 
@@ -26,6 +31,46 @@ def product(A: Array, B: Array, out: Array | None = None) -> Array:
     return result
 
 
+class ChosenRows:
+    """G = matrix[rows], gathered a little at a time unless all of it stays in the cache."""
+
+    def __init__(self, matrix: Array, rows: NDArray[np.intp]) -> None:
+        self._matrix, self._rows, self._size = matrix, rows, len(rows) * matrix.shape[1]
+        self._whole = self._part(slice(None)) if self._size <= _CACHED_WHOLE else None
+
+    def _part(self, part: slice) -> Array:
+        # `take` is the quicker, but it would first copy all of a transposed matrix.
+        matrix, rows = self._matrix, self._rows[part]
+        return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix[rows]
+
+    def _each(self, work: Callable[[slice, Array], Array], step: int, time: float) -> list[Array]:
+        if self._whole is not None:
+            return [work(slice(None), self._whole)]
+        parts = [slice(top, top + step) for top in range(0, len(self._rows), step)]
+        return in_parallel(lambda part: work(part, self._part(part)), parts, time)
+
+    def _streamed(self, work: Callable[[slice, Array], Array]) -> list[Array]:
+        return self._each(work, 1 + _CACHED_PART // self._matrix.shape[1], self._size * FETCH)
+
+    def combine(self, vectors: Array) -> Array:
+        """vectors @ G"""
+        return reduce(add, self._streamed(lambda part, G: vectors[..., part] @ G))
+
+    def apply(self, weights: Array) -> Array:
+        """weights @ G'"""
+        return np.concatenate(self._streamed(lambda _, G: weights @ G.T), axis=-1)
+
+    def square(self, weights: Array | None) -> Array:
+        """G' diag(weights) G, for positive weights."""
+
+        def of_part(part: slice, G: Array) -> Array:
+            G = G if weights is None else G * np.sqrt(weights[part, None])
+            return G.T @ G
+
+        time = self._size * self._matrix.shape[1] * MULTIPLY_ADD / 2
+        return reduce(add, self._each(of_part, _SQUARED_AT_ONCE, time))
+
+
 def add_outer_products(matrix: Array, vectors: Array, weight: float) -> None:
     """Add weight * v v' to the lower triangle of `matrix`, for each row v of `vectors`."""
     n = len(matrix)
@@ -33,11 +78,11 @@ def add_outer_products(matrix: Array, vectors: Array, weight: float) -> None:
         blas.dsyrk(weight, vectors.T, beta=1.0, c=matrix.T, overwrite_c=True)
         return
 
-    def add(top: int) -> None:  # SciPy's BLAS would keep the other threads waiting.
+    def update(top: int) -> None:  # SciPy's BLAS would keep the other threads waiting.
         end = min(top + _STRIP, n)
         matrix[top:end, :end] += (weight * vectors[:, top:end].T) @ vectors[:, :end]
 
-    in_parallel(add, range(0, n, _STRIP)[::-1], n * n * len(vectors) * MULTIPLY_ADD / 2)
+    in_parallel(update, range(0, n, _STRIP)[::-1], n * n * len(vectors) * MULTIPLY_ADD / 2)
 
 
 def factorise(matrix: Array, ridge: Array | float) -> Array:

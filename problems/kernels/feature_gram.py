@@ -19,7 +19,7 @@ from tubefit.problems.kernels.gram import (
 )
 from tubefit.problems.kernels.inputs import Inputs, read_only, squared_norms
 from tubefit.problems.kernels.points import Layout, Points
-from tubefit.support.linear_algebra import product
+from tubefit.support.linear_algebra import ChosenRows, product
 from tubefit.support.threads import FETCH, MULTIPLY_ADD, in_parallel, pieces
 
 _SCATTER_TIME = 1.5  # Nanoseconds for each stored entry in a sparse product with a vector.
@@ -50,20 +50,18 @@ class FeatureGram(Gram):
         return K
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
-        return product(self._H, add_rows(self._H, rows, coef))
+        return product(self._H, self.combine_features(rows, coef))
+
+    def combine_features(self, rows: Rows, coef: Floats) -> Floats:
+        return add_rows(self._H, rows, coef)
 
     def multiplier(self, rows: Rows, memory: float) -> Multiplier:
         width = self._H.shape[1]
         if len(rows) < width and 8 * len(rows) ** 2 <= memory:
             return super().multiplier(rows, memory)
-
-        def apply(vectors: Floats) -> Floats:
-            parts = list(blocks(len(rows), width))
-            w = sum(in_parallel(lambda part: vectors[:, part] @ self._H[rows[part]], parts, time))
-            return np.hstack(in_parallel(lambda part: w @ self._H[rows[part]].T, parts, time))
-
-        time = 2 * len(rows) * width * FETCH
-        return Multiplier(apply, 2 * time)
+        chosen = ChosenRows(self._H, rows)
+        time = 4 * len(rows) * width * FETCH
+        return Multiplier(lambda vectors: chosen.apply(chosen.combine(vectors)), time)
 
     def subset(self, rows: Rows) -> Gram:
         X = self.X[rows]

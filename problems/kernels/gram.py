@@ -120,6 +120,10 @@ class Gram(ABC):
         """w = H' coef"""
         raise TypeError(f"a {self.kernel.name} kernel has no explicit features, and so no w")
 
+    def combine_features(self, rows: Rows, coef: Floats) -> Floats:
+        """coef @ H[rows], as fast as possible."""
+        raise TypeError(f"a {self.kernel.name} kernel has no dense features")
+
     def multiplier(self, rows: Rows, memory: float) -> Multiplier:
         """The quickest way to multiply by K[rows][:, rows] many times, in this much memory."""
         size = len(rows) ** 2

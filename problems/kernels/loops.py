@@ -24,6 +24,7 @@ from tubefit.support.jit import (
 INPUTS_PER_PASS = 4
 LANES = 32  # Rows are padded to a multiple, as whole vectors are quicker than a remainder.
 _LINE = 64  # Bytes. A vector that straddles two lines of the cache takes twice as long to load.
+_RUN = 128  # Terms of a plain sum. Spread over the lanes of a vector, each adds up only a few.
 CANCELLATION = 8.0  # How many times the error of a direct distance a product may leave.
 
 # tanh(r / 2) = odd / even, interpolated at Chebyshev nodes of |r| <= ln 2 / 2, to 1e-18 or 1e-10.
@@ -252,15 +253,21 @@ def add_rows_carefully(matrix: Floats, rows: Rows, coef: Floats, first: int, sum
 
 @compiled_sums
 def add_row_sums(matrix: Floats, start: int, coef: Floats, first: int, sums: Floats) -> None:
-    """Like `add_rows_carefully`, for matrix[:, start:] @ coef. Each row's sum is a plain one, and
-    counts as one more rounded term."""
+    """Like `add_rows_carefully`, for matrix[:, start:] @ coef.
+
+    The sums are plain, in short runs. The total after each run counts as one more rounded term.
+    """
     for j in range(len(matrix)):
         total = squares = 0.0
-        for i in range(len(coef)):
-            term = coef[i] * matrix[j, np.uint64(start + i)]
-            total, squares = total + term, squares + term * term
+        for begin in range(0, len(coef), _RUN):
+            run = 0.0
+            for i in range(np.uint64(begin), np.uint64(smaller(begin + _RUN, len(coef)))):
+                term = coef[i] * matrix[j, np.uint64(start) + i]
+                run, squares = run + term, squares + term * term
+            total += run
+            squares += total * total
         sums[0, first + j] += total
-        sums[2, first + j] += squares + total * total
+        sums[2, first + j] += squares
 
 
 @compiled

@@ -166,7 +166,10 @@ class Newton:
         self.free = free = (level == FREE).nonzero()[0]
         u = np.where(level == AT_BOUND, np.copysign(dual.bound, status), 0.0)
         u[free] = point.coef[free]
-        point.move_to(u)
+        # Through dense features, the fixed rows' moves need reach only the free rows for now.
+        shift = point.shift_to(u)
+        if shift is None:
+            point.move_to(u)
         point.limit_drift(self.run.negligible)
 
         # Solving for the change in u makes every step refine the last one's rounding.
@@ -179,7 +182,7 @@ class Newton:
             ridge, edges = self.stiffness[free], intercept + epsilon * right[2]
             right[0] = (self.target[free] - point.fitted[free] - edges) - ridge * u_free
             try:
-                solved[:needed] = self.faces.solve(free, ridge, right[:needed], accuracy)
+                solved[:needed] = self.faces.solve(free, ridge, right[:needed], accuracy, shift)
                 break
             except np.linalg.LinAlgError:
                 self._least_ridge = _DAMP_MORE * self._least_ridge + self.least_damping
