@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows
-from tubefit.support.jit import compiled, subroutine
+from tubefit.support.jit import compiled, larger, smaller, subroutine
 
 NO_SLACK = 1e200
 """The `rate` at which a coefficient that is off its bound by any amount counts as free."""
@@ -135,12 +135,13 @@ def violation(coef: float, slope: float, bound: float, epsilon: float, rate: flo
     is less. So no cut-off decides which coefficients are "really" at a bound. With NO_SLACK for
     `rate`, it is how steeply the dual descends along this row alone.
     """
-    above, below = max(coef, 0.0), max(-coef, 0.0)
-    growing = max(
-        min(slope - epsilon, rate * (bound - above)), min(-slope - epsilon, rate * (bound - below))
+    above, below = larger(coef, 0.0), larger(-coef, 0.0)
+    growing_up = smaller(slope - epsilon, rate * (bound - above))
+    growing_down = smaller(-slope - epsilon, rate * (bound - below))
+    shrinking = larger(
+        smaller(epsilon - slope, rate * above), smaller(epsilon + slope, rate * below)
     )
-    shrinking = max(min(epsilon - slope, rate * above), min(epsilon + slope, rate * below))
-    return max(max(growing, shrinking), 0.0)
+    return larger(larger(larger(growing_up, growing_down), shrinking), 0.0)
 
 
 @compiled

@@ -11,15 +11,15 @@ a row is beyond the tube's upper and lower edge.
 
 from tubefit.problems.arrays import Floats
 from tubefit.problems.dual import violation
-from tubefit.support.jit import compiled_sums, larger, smaller, subroutine
+from tubefit.support.jit import compiled_sums, larger, smaller, subroutine, where
 
 
 @subroutine
 def _term(over: float, under: float, u: float, cost: float, squared: bool) -> float:
     """loss(r) + conjugate(u) - u r, arranged so that nothing cancels."""
-    beyond, outside, size = over if u > 0 else under, larger(larger(over, under), 0.0), abs(u)
+    beyond, outside, size = where(u > 0, over, under), larger(larger(over, under), 0.0), abs(u)
     if not squared:
-        return (cost - size) * beyond if beyond > 0 else cost * outside - size * beyond
+        return where(beyond > 0, (cost - size) * beyond, cost * outside - size * beyond)
     if beyond > 0:
         return (cost * beyond - size) * (beyond - size / cost) / 2
     return (cost * outside * outside + size * size / cost) / 2 - size * beyond
@@ -49,7 +49,7 @@ def sum_terms(
             # A term is convex in the residual, so it falls no faster than it rises.
             least, most = least + larger(2 * terms[i] - high, 0.0), most + high
             outside = larger(larger(over[i], under[i]), 0.0)
-            loss += cost[i] * (outside * outside / 2 if squared else outside)
+            loss += cost[i] * where(squared, outside * outside / 2, outside)
             furthest = larger(furthest, outside)
     return loss, least, most, furthest
 
@@ -61,7 +61,7 @@ def sizes(
     """The largest counted |fitted + offset|, the largest |coef|, and |coef * error|^2."""
     fit = size = blur = 0.0
     for i in range(len(coef)):
-        fit = larger(fit, abs(fitted[i] + offset) if cost[i] > 0 else 0.0)
+        fit = larger(fit, where(cost[i] > 0, abs(fitted[i] + offset), 0.0))
         size = larger(size, abs(coef[i]))
         blur += (coef[i] * error[i]) * (coef[i] * error[i])
     return fit, size, blur
@@ -83,7 +83,7 @@ def relative_violations(
     worst = 0.0
     for i in range(len(coef)):
         slope = residuals[i] - ridge[i] * coef[i]
-        wanted = epsilon if coef[i] > 0 else -epsilon if coef[i] < 0 else 0.0
+        wanted = where(coef[i] > 0, epsilon, where(coef[i] < 0, -epsilon, 0.0))
         nearest = smaller(larger(wanted, slope - error[i]), slope + error[i])
         # Under squared loss, a coefficient is wrong by only its residual's error over its ridge.
         share = rate / larger(rate, ridge[i])

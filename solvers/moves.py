@@ -6,7 +6,7 @@ A row moves up or down, and that either grows |u_i| or shrinks it: four kinds of
 import math
 from typing import Any
 
-from tubefit.support.jit import like, subroutine, to_bits
+from tubefit.support.jit import like, subroutine, to_bits, where
 
 GROW_UP, SHRINK_UP, GROW_DOWN, SHRINK_DOWN = range(4)
 KINDS = 4
@@ -18,9 +18,8 @@ def descent_rate(way: float, coef: float, residual: float, bound: float, epsilon
 
     `residual` is its slope less the intercept. Condition (17) says that neither rate is positive.
     """
-    if way * coef < 0:
-        return way * residual + epsilon
-    return way * residual - epsilon if way * coef < bound else -math.inf
+    rate = way * residual + where(way * coef < 0, epsilon, -epsilon)
+    return where(way * coef < bound, rate, -math.inf)
 
 
 @subroutine
@@ -30,7 +29,7 @@ def ranked(value: Any, index: int, index_bits: int) -> Any:
     The greatest of these tells where the greatest value is, and unlike a search it vectorises.
     """
     bits = to_bits(value)
-    ordered = like(bits, ~to_bits(-value)) if bits < like(bits, 0) else bits
+    ordered = where(bits < like(bits, 0), like(bits, ~to_bits(-value)), bits)
     return like(bits, like(bits, ordered & like(bits, ~index_bits)) | like(bits, index))
 
 

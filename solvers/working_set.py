@@ -15,7 +15,7 @@ from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.dual import Dual
 from tubefit.problems.offsets import Offsets, best_offsets
 from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate
-from tubefit.support.jit import compiled
+from tubefit.support.jit import compiled, compiled_sums, where
 
 _BYTES_PER_ENTRY = 16  # A round's block may take half of the memory budget.
 _FEWEST_ROWS = 4 * KINDS
@@ -93,17 +93,19 @@ def _offsets(
     return intercept * dual.has_intercept, epsilon
 
 
-@compiled
+@compiled_sums
 def _sum_free_rows(slope: Floats, u: Floats, bound: Floats) -> tuple[int, int, float, int, float]:
     """The support vectors' number; and the free rows' number and total slope, by sign."""
     support = above = below = 0
     top = bottom = 0.0
     for i in range(len(u)):
-        support += u[i] != 0
-        if 0 < u[i] < bound[i]:
-            above, top = above + 1, top + slope[i]
-        elif 0 < -u[i] < bound[i]:
-            below, bottom = below + 1, bottom + slope[i]
+        size, is_above = abs(u[i]), u[i] > 0
+        is_free, support = (size > 0) & (size < bound[i]), support + (size > 0)
+        above, top = above + (is_free & is_above), top + where(is_free & is_above, slope[i], 0.0)
+        below, bottom = (
+            below + (is_free > is_above),
+            bottom + where(is_free > is_above, slope[i], 0.0),
+        )
     return support, above, top, below, bottom
 
 
@@ -124,13 +126,15 @@ def _list_moves(
     """For each kind of move: list the rows that can make it, with their rates. `counts` receives
     how many there are, and how many of them are fixed and violate (17)."""
     for i in range(len(u)):
-        is_fixed = u[i] == 0 or abs(u[i]) >= bound[i]
+        coef, limit = u[i], bound[i]
+        is_fixed = (coef == 0) | (abs(coef) >= limit)
         is_free[i] = not is_fixed
-        for way in (1.0, -1.0):
-            rate = descent_rate(way, u[i], slope[i] - intercept, bound[i], epsilon)
-            if rate > -np.inf and (is_fixed or with_free_rows):
-                kind = GROW_DOWN * (way < 0) + (way * u[i] < 0)
-                place = counts[0, kind]
-                rates[kind, place], movers[kind, place] = rate, i
-                counts[0, kind] = place + 1
-                counts[1, kind] += is_fixed and rate > negligible
+        for side in range(2):
+            way = 1.0 - 2 * side
+            rate = descent_rate(way, coef, slope[i] - intercept, limit, epsilon)
+            # Every move is written down, and only then counted or not: a branch would be slower.
+            kind = GROW_DOWN * side + (way * coef < 0)
+            place = counts[0, kind]
+            rates[kind, place], movers[kind, place] = rate, i
+            counts[0, kind] = place + ((rate > -np.inf) & (is_fixed | with_free_rows))
+            counts[1, kind] += is_fixed & (rate > negligible)

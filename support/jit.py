@@ -69,6 +69,12 @@ def subroutine(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def inlined(function: Function) -> Function:
+    """For a thin wrapper of a subroutine, which would otherwise be optimised once more for it."""
+    _fingerprint(function)
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 class _WhileCompiling(event.Listener):  # type: ignore[misc]
     """Tells a terminal, once, why the first call is slow.
 
@@ -113,6 +119,11 @@ def _chooser(comparison: str) -> Any:
     return intrinsic(choose)
 
 
+def _where(context: Any, condition: Any, a: Any, b: Any) -> Any:
+    both = context.unify_types(a, b)
+    return both(types.boolean, both, both), lambda _, builder, __, values: builder.select(*values)
+
+
 def _like(context: Any, model: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return context.cast(builder, values[1], value, model)
@@ -143,6 +154,8 @@ larger: Callable[[Number, Number], Number] = _chooser(">")
 """max(a, b), in the type of a."""
 smaller: Callable[[Number, Number], Number] = _chooser("<")
 """min(a, b), in the type of a."""
+where: Callable[[Any, Any, Any], Any] = intrinsic(_where)
+"""NumPy's, for numbers. Like & and |, it compiles in a fraction of the time that a branch takes."""
 like: Callable[[Any, float], Any] = intrinsic(_like)
 """like(model, value) is `value` in the type of `model`. Otherwise numba widens to 64 bits."""
 to_bits: Callable[[float], int] = intrinsic(_to_bits)

@@ -14,11 +14,13 @@ from tubefit.support.jit import (
     compiled,
     compiled_sums,
     from_bits,
+    inlined,
     larger,
     like,
     smaller,
     subroutine,
     to_bits,
+    where,
 )
 
 INPUTS_PER_PASS = 4
@@ -42,14 +44,15 @@ _ROUNDER, _FRACTION, _NEGLIGIBLE = (1.5 * 2**23 + 127, 1.5 * 2**52 + 1023), (23,
 @subroutine
 def _reduce(x: Any) -> tuple[Any, Any]:
     """r and scale, with exp(x) = scale exp(r) and |r| <= ln 2 / 2, for x <= 0."""
-    precision = 0 if like(x, 1 + 2.0**-40) == 1 else 1
+    precision = where(like(x, 1 + 2.0**-40) == 1, 0, 1)
     rounder = like(x, _ROUNDER[precision])
     shifted = x * like(x, _LOG2_E) + rounder
     power = shifted - rounder
     r = x - power * like(x, _LN2_HIGH)
-    r = r - power * like(x, _LN2_LOW) if precision else r
+    r = where(precision, r - power * like(x, _LN2_LOW), r)
     scale = from_bits(x, to_bits(shifted) << _FRACTION[precision])
-    return (r, scale) if x > like(x, _NEGLIGIBLE[precision]) else (like(x, 0), like(x, 0))
+    matters, zero = x > like(x, _NEGLIGIBLE[precision]), like(x, 0)
+    return where(matters, r, zero), where(matters, scale, zero)
 
 
 @subroutine
@@ -92,7 +95,7 @@ def _gaussian_row(
         distances[i], scales[i] = _reduce(rate * distances[i])
     for i in range(len(out)):
         entry, distances[i] = _exp(distances[i], scales[i]), zero
-        out[i] = weight * entry + (out[i] if adds else zero)
+        out[i] = weight * entry + where(adds, out[i], zero)
 
 
 @compiled
@@ -101,15 +104,13 @@ def gaussian(
     points: Floats,
     rate: Any,
     coef: Floats,
-    same: bool,
     scratch: Floats,
     out: Floats,
 ) -> None:
     """out[j, i] = exp(rate |centres[j] - points[i]|^2); or, given `coef`, out[0] += coef @ that.
 
-    If centres and points are the `same`, it need only do the lower triangle. The points go through
-    `scratch` a tile at a time. Its zeros have a row for each input, two for `_gaussian_row`, and
-    one to spare, so that the tile can start on a line of the cache.
+    The points go through `scratch` a tile at a time. Its zeros have a row for each input, two for
+    `_gaussian_row`, and one to spare, so that the tile can start on a line of the cache.
     """
     adds, inputs = len(coef) > 0, points.shape[1]
     tile = scratch[(_LINE - np.intp(scratch.ctypes.data) % _LINE) // scratch.itemsize :]
@@ -119,20 +120,9 @@ def gaussian(
         for i in range(end - start):
             for k in range(inputs):
                 tile[np.uint64(k * width + i)] = points[start + i, k]
-        for j in range(start if same else 0, len(centres)):
-            stop = smaller(end, j - j % LANES + LANES) if same else end
-            weight, row = like(rate, coef[j] if adds else 1.0), out[0 if adds else j, start:stop]
+        for j in range(len(centres)):
+            weight, row = like(rate, coef[j] if adds else 1.0), out[where(adds, 0, j), start:end]
             _gaussian_row(centres[j], tile, width, rate, weight, adds, row)
-
-
-@compiled
-def mirror(K: Floats) -> None:
-    """Copy the lower triangle to the upper, a line of the cache at a time."""
-    for start in range(0, len(K) - _LINE // 8 + 1, _LINE // 8):
-        for i in range(np.uint64(start), np.uint64(len(K))):
-            for k in range(_LINE // 8):
-                column = np.uint64(start + k)
-                K[column, i] = K[i, column]
 
 
 class LazyRows(NamedTuple):
@@ -148,7 +138,7 @@ class LazyRows(NamedTuple):
     columns: Floats
 
 
-@subroutine
+@inlined
 def fetch(rows: LazyRows, j: int) -> int:
     K, slots, points, columns = rows
     if slots[j] < 0:
@@ -182,7 +172,7 @@ def sigmoid(z: Floats) -> None:
     """In place, for a vector."""
     for i in range(len(z)):
         small = _exp(*_reduce(-abs(z[i])))
-        z[i] = (1.0 if z[i] >= 0 else small) / (1 + small)
+        z[i] = where(z[i] >= 0, 1.0, small) / (1 + small)
 
 
 @compiled
@@ -219,8 +209,8 @@ def add_sparse_products(
 @subroutine
 def _term(matrix: Floats, rows: Rows, coef: Floats, k: int) -> tuple[Floats, float]:
     """The k-th row and its weight, which is 0 past the end."""
-    last = len(rows) - 1
-    return matrix[rows[smaller(k, last)]], coef[k] if k <= last else 0.0
+    place = smaller(k, len(rows) - 1)
+    return matrix[rows[place]], where(place == k, coef[place], 0.0)
 
 
 @compiled

@@ -17,6 +17,7 @@ from tubefit.support.threads import in_parallel, pieces
 
 _PIECES_WHOLE = 6  # A symmetric block of fewer pieces is best done whole, which halves its work.
 _TILE_BYTES = 24_000  # A tile of points stays in the fastest cache.
+_NO_COEF = np.empty(0)
 MANY_INPUTS = 25  # From here on, matrix products beat the compiled Gaussian loop.
 # Nanoseconds for one entry: its exponential or power; each input of a direct distance; and the
 # passes over memory that a product needs and a direct distance does not.
@@ -100,17 +101,14 @@ class Gaussian(PairwiseKernel):
         if isinstance(A, Points):
             return self._from_products(A, B, out)
         K = np.empty((len(A), len(B)), B.dtype) if out is None else out
-        is_mirrored = A is B and K.dtype == np.float64  # Mirroring a single would save nothing.
-        self._from_differences(A, np.empty(0), B, K, is_mirrored)
-        if is_mirrored:
-            loops.mirror(K)
+        self._from_differences(A, _NO_COEF, B, K)
         return K
 
     def sums(self, centres: Any, coef: Floats, points: Any) -> Floats:
         if isinstance(centres, Points):
             return super().sums(centres, coef, points)
         values = np.zeros((1, len(points)), points.dtype)
-        self._from_differences(centres, np.array(coef, np.float64), points, values, False)
+        self._from_differences(centres, np.array(coef, np.float64), points, values)
         return np.asarray(values[0])
 
     def entry_time(self, points: Any) -> float:
@@ -124,16 +122,12 @@ class Gaussian(PairwiseKernel):
     def rounding(self, X: Inputs) -> float:
         return 1.0 if X.shape[1] < MANY_INPUTS else loops.CANCELLATION
 
-    def _from_differences(
-        self, centres: Floats, coef: Floats, points: Floats, out: Floats, same: bool
-    ) -> None:
+    def _from_differences(self, centres: Floats, coef: Floats, points: Floats, out: Floats) -> None:
         if centres.shape[1] != points.shape[1]:  # The compiled loop does not check its indices.
             raise ValueError("rows with different numbers of inputs have no distance")
         strip = (points.shape[1] + 3) * loops.LANES
         scratch = np.zeros(strip * (_TILE_BYTES // (strip * out.itemsize)), out.dtype)
-        loops.gaussian(
-            centres, points, out.dtype.type(-float(self.gamma)), coef, same, scratch, out
-        )
+        loops.gaussian(centres, points, out.dtype.type(-float(self.gamma)), coef, scratch, out)
 
     def _from_products(self, A: Points, B: Points, out: Floats | None) -> Floats:
         """By |a - b|^2 = |a|^2 + |b|^2 - 2 a . b, except for the pairs where that cancels."""

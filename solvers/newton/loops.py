@@ -11,7 +11,7 @@ import math
 
 from tubefit.problems.arrays import EPS, Floats, Rows
 from tubefit.solvers.moves import descent_rate
-from tubefit.support.jit import compiled, compiled_sums, larger, smaller
+from tubefit.support.jit import compiled, compiled_sums, larger, smaller, where
 
 FREE, AT_BOUND = 1, 2
 _ROUNDING = 4 * EPS  # Of the terms of a residual.
@@ -33,16 +33,17 @@ def update_status(
     changes = 0
     for i in range(len(u)):
         new = old = status[i]
+        coef = u[i]
         if abs(old) != FREE:
-            residual = target[i] - fitted[i] - intercept - stiffness[i] * u[i]
-            way = math.copysign(1.0, -u[i] if old else residual)
+            residual = target[i] - fitted[i] - intercept - stiffness[i] * coef
+            way = math.copysign(1.0, where(old, -coef, residual))
             rounding = _ROUNDING * (abs(target[i]) + abs(fitted[i]))
-            if descent_rate(way, u[i], residual, bound[i], epsilon) > rounding:
-                new = FREE if not signed or (old if old else residual) > 0 else -FREE
-        elif signed and old * u[i] < 0:  # Far enough past zero, it has reached the other edge.
-            new = -old if stiffness[i] * abs(u[i]) > 2 * epsilon else 0
-        elif abs(u[i]) > bound[i]:
-            new = AT_BOUND if u[i] > 0 else -AT_BOUND
+            if descent_rate(way, coef, residual, bound[i], epsilon) > rounding:
+                new = where(signed & (where(old, old, residual) <= 0), -FREE, FREE)
+        elif signed & (old * coef < 0):  # Far enough past zero, it has reached the other edge.
+            new = where(stiffness[i] * abs(coef) > 2 * epsilon, -old, 0)
+        elif abs(coef) > bound[i]:
+            new = where(coef > 0, AT_BOUND, -AT_BOUND)
         changes += new != old
         status[i] = new
     return changes
@@ -63,6 +64,6 @@ def responses(
     for i in range(len(pull)):
         moved = pull[i] - step * rise[i]
         size = smaller(larger(abs(moved) - epsilon, 0.0) / stiffness[i], bound[i])
-        out[i] = response = size if moved > 0 else -size
+        out[i] = response = where(moved > 0, size, -size)
         along, total_size = along + rise[i] * response, total_size + size
     return along, total_size

@@ -22,7 +22,7 @@ import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.solvers.moves import ranked
-from tubefit.support.jit import compiled, larger, smaller, subroutine
+from tubefit.support.jit import compiled, larger, smaller, subroutine, where
 
 # The rows of `state`. FLAT is the least curvature that rounding lets us tell from none.
 VALUE, GRADIENT, LOW, HIGH, SIGN, CURVATURE, FLAT, BASIC = range(8)
@@ -48,11 +48,11 @@ def _read(tableau: Parts, j: Any, row: Floats) -> None:
         row[i] = T[j, i]
     for i in range(np.uint64(j), np.uint64(len(row))):
         row[i] = T[i, j]
-    for k in range(waiting[0] + waiting[1]):
-        side, place = (0, k) if k < waiting[0] else (1, k - waiting[0])
-        weight = pending[side, place, j] * (2 * side - 1)
-        for i in range(len(row)):
-            row[i] += weight * pending[side, place, i]
+    for side in range(2):
+        for place in range(waiting[side]):
+            weight = pending[side, place, j] * (2 * side - 1)
+            for i in range(len(row)):
+                row[i] += weight * pending[side, place, i]
 
 
 @subroutine
@@ -62,16 +62,15 @@ def _write(tableau: Parts, j: int, row: Floats) -> None:
         T[j, i] = row[i]
     for i in range(np.uint64(j), np.uint64(len(row))):
         T[i, j] = row[i]
-    for k in range(waiting[0] + waiting[1]):
-        side, place = (0, k) if k < waiting[0] else (1, k - waiting[0])
-        pending[side, place, j] = 0.0
+    for place in range(larger(waiting[0], waiting[1])):
+        pending[0, place, j] = pending[1, place, j] = 0.0
 
 
 @subroutine
 def _subtract(tableau: Parts, state: Floats, row: Floats, weight: float, scale: float) -> None:
     """Take weight * row row' from the tableau, and then multiply `row` by `scale`."""
     _, pending, waiting = tableau
-    side, root = 1 if weight < 0 else 0, math.sqrt(abs(weight))
+    side, root = where(weight < 0, 1, 0), math.sqrt(abs(weight))
     place = waiting[side]
     waiting[side] += 1
     for i in range(len(row)):
@@ -84,7 +83,7 @@ def _subtract(tableau: Parts, state: Floats, row: Floats, weight: float, scale: 
 @subroutine
 def _sweep(tableau: Parts, state: Floats, j: int, row: Floats) -> None:
     """Take j into the basis, or out of it. `row` is its row of the tableau."""
-    pivot = smaller(row[j], -TINY) if state[BASIC, j] else larger(row[j], state[FLAT, j])
+    pivot = where(state[BASIC, j], smaller(row[j], -TINY), larger(row[j], state[FLAT, j]))
     _subtract(tableau, state, row, 1 / pivot, 1 / abs(pivot))
     row[j] = state[CURVATURE, j] = -1 / pivot
     _write(tableau, j, row)
@@ -98,17 +97,17 @@ def _entering(state: Floats, epsilon: float, enough: float, index_bits: int) -> 
     for i in range(state.shape[1]):
         value, gradient = state[VALUE, i], state[GRADIENT, i]
         above, below = state[HIGH, i] - value, value - state[LOW, i]
-        room = below if gradient > 0 else above
-        rate = abs(gradient) if room > 0 else 0.0
+        room = where(gradient > 0, below, above)
+        rate = where(room > 0, abs(gradient), 0.0)
         # A row at zero may also change its sign, and so go to the tube's other edge.
-        turned = state[SIGN, i] * gradient - 2 * epsilon if value == 0 else 0.0
-        rate, room = larger(rate, turned), above + below if turned > rate else room
+        turned = where(value == 0, state[SIGN, i] * gradient - 2 * epsilon, 0.0)
+        rate, room = larger(rate, turned), where(turned > rate, above + below, room)
         curvature = larger(state[CURVATURE, i], state[FLAT, i])
         length = smaller(rate / curvature, room)
         gain = larger(length * (rate - curvature * length / 2), TINY)
         is_allowed = (rate > enough) & (room > 0) & (state[BASIC, i] == 0)
         best = larger(best, ranked(gain, i, index_bits) * is_allowed)
-    return best & index_bits if best else NONE
+    return where(best, best & index_bits, NONE)
 
 
 @subroutine
@@ -118,7 +117,7 @@ def _ratio_test(state: Floats, row: Floats, way: float, index_bits: int) -> int:
     for i in range(len(row)):
         value, fall = state[VALUE, i], way * row[i]
         below, above = value - state[LOW, i], state[HIGH, i] - value
-        room = larger(below if fall > 0 else above, 0.0)
+        room = larger(where(fall > 0, below, above), 0.0)
         haste = larger(abs(fall) / (room + TINY), TINY)
         best = larger(best, ranked(haste, i, index_bits) * (state[BASIC, i] != 0))
     return best & index_bits
@@ -133,8 +132,8 @@ def _is_needed(state: Floats, k: int) -> bool:
         positive += larger(sign, 0.0)
         negative += larger(-sign, 0.0)
     kinds = (positive > 0) + (negative > 0) + state[BASIC, SUM] + state[BASIC, BUDGET]
-    alike = positive if state[SIGN, k] > 0 else negative if state[SIGN, k] < 0 else 1.0
-    return kinds == 2 and alike == 1
+    alike = where(state[SIGN, k] > 0, positive, where(state[SIGN, k] < 0, negative, 1.0))
+    return (kinds == 2) & (alike == 1)
 
 
 @compiled
@@ -156,14 +155,16 @@ def take_steps(
     """
     _, pending, waiting = tableau
     steps, j = 0, NONE
-    while steps < max_steps and larger(waiting[0], waiting[1]) < pending.shape[1] - 1:
+    while True:
+        if (steps == max_steps) | (larger(waiting[0], waiting[1]) >= pending.shape[1] - 1):
+            return steps, False, j
         epsilon = fixed_epsilon + state[GRADIENT, BUDGET]
         entering = _entering(state, epsilon, enough, index_bits)
         if entering == NONE:
             return steps, True, j
         steps, j = steps + 1, entering
         _read(tableau, j, row)
-        if j >= SLACKS and state[VALUE, j] == 0 and state[SIGN, j] * state[GRADIENT, j] > epsilon:
+        if (j >= SLACKS) & (state[VALUE, j] == 0) & (state[SIGN, j] * state[GRADIENT, j] > epsilon):
             # The row changes sign, and with it its entry in the budget.
             change = -2 * state[SIGN, j]
             state[GRADIENT, j] += change * epsilon
@@ -178,16 +179,16 @@ def take_steps(
                 row[j] = state[CURVATURE, j] = row[j] + change * row[BUDGET]
             _write(tableau, j, row)
 
-        way = -1.0 if state[GRADIENT, j] > 0 else 1.0
-        end = state[HIGH, j] if way > 0 else state[LOW, j]
+        way = where(state[GRADIENT, j] > 0, -1.0, 1.0)
+        end = state[where(way > 0, HIGH, LOW), j]
         to_edge = abs(state[GRADIENT, j]) / larger(row[j], state[FLAT, j])
         room = abs(end - state[VALUE, j])
         while True:
             k = _ratio_test(state, row, way, index_bits)
-            stop = state[LOW, k] if way * row[k] > 0 else state[HIGH, k]
-            reach = larger((state[VALUE, k] - stop) / (way * row[k]), 0.0) if row[k] else math.inf
+            stop = state[where(way * row[k] > 0, LOW, HIGH), k]
+            reach = where(row[k], larger((state[VALUE, k] - stop) / (way * row[k]), 0.0), math.inf)
             is_exchange = reach < smaller(to_edge, room) and _is_needed(state, k)
-            if not is_exchange or abs(row[k]) > _LEAST_FORCED_MOVE:
+            if (not is_exchange) | (abs(row[k]) > _LEAST_FORCED_MOVE):
                 break
             row[k] = 0.0
         length = smaller(smaller(to_edge, room), reach)
@@ -208,7 +209,7 @@ def take_steps(
 
         if is_exchange:  # The curvature of j may be 0, so it is lent some for the two sweeps.
             state[GRADIENT, k], row[j] = jump, row[j] + scale
-        if is_exchange or length == to_edge:
+        if is_exchange | (length == to_edge):
             state[GRADIENT, j] = 0.0
             _sweep(tableau, state, j, row)
         if length < to_edge:
@@ -218,4 +219,3 @@ def take_steps(
         if is_exchange:
             _read(tableau, j, row)
             _subtract(tableau, state, row, scale, 1.0)
-    return steps, False, j

@@ -14,7 +14,7 @@ import numpy as np
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.kernels import LazyRows, fetch
 from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate, ranked
-from tubefit.support.jit import compiled, larger, like, smaller, subroutine
+from tubefit.support.jit import compiled, larger, like, smaller, subroutine, where
 
 NONE = -1
 _STEEPEST = 1e30  # A wild target's rate is cut to this, which a single can hold.
@@ -29,15 +29,16 @@ def steepest_moves(rate_of: Floats, has_intercept: bool, has_slack: bool) -> tup
     """
     best, best_first, best_second = 0.0, NONE, NONE
     for first in range(KINDS):
-        is_affordable = has_slack or first % 2 == 1
-        if not has_intercept and is_affordable and rate_of[first] > best:
+        is_affordable = has_slack | (first % 2 == 1)
+        if (not has_intercept) & is_affordable & (rate_of[first] > best):
             best, best_first, best_second = rate_of[first], first, NONE
         for second in range(KINDS):
             is_opposed = (first < GROW_DOWN) != (second < GROW_DOWN)
-            is_allowed = (is_affordable or second % 2 == 1) and (is_opposed or not has_intercept)
-            is_in_order = second != first and rate_of[first] >= rate_of[second]
-            if is_allowed and is_in_order and rate_of[first] + rate_of[second] > best:
-                best, best_first, best_second = rate_of[first] + rate_of[second], first, second
+            is_allowed = (is_affordable | (second % 2 == 1)) & (is_opposed | (not has_intercept))
+            is_in_order = (second != first) & (rate_of[first] >= rate_of[second])
+            rate = rate_of[first] + rate_of[second]
+            if is_allowed & is_in_order & (rate > best):
+                best, best_first, best_second = rate, first, second
     return best, best_first, best_second
 
 
@@ -64,10 +65,10 @@ def best_partner(
     side = np.uint64(way_j < 0)
     best = no_gain = ranked(zero, index_bits, index_bits)
     for j in range(len(signs)):
-        rate = larger(rates[side, j] + (shrinking if along * signs[j] < zero else growing), zero)
+        rate = larger(rates[side, j] + where(along * signs[j] < zero, shrinking, growing), zero)
         curvature = larger(own + diagonal[j] + coupling * row_i[j], flat)
         best = larger(best, ranked(rate * (rate / curvature), j, index_bits))
-    return best & index_bits if best > no_gain else NONE
+    return where(best > no_gain, best & index_bits, NONE)
 
 
 @subroutine
@@ -84,7 +85,7 @@ def move_row(
     signs: Floats,
 ) -> None:
     """Move row i by `length` of its `room`, and mend its rates in all but the kernel's part."""
-    side, grows = 1 if way < 0 else 0, way * u[i] >= 0
+    side, grows = where(way < 0, 1, 0), way * u[i] >= 0
     rate = rates[side, i] - length * ridge[i]
     rates[side, i], rates[1 - side, i] = rate, -rate
     if length < room:
@@ -116,13 +117,13 @@ def _update_rates(
         up, down, sign = rates[0, k] - rise, rates[1, k] + rise, signs[k]
         rates[0, k], rates[1, k] = up, down
         up_rank, down_rank = ranked(up, k, index_bits), ranked(down, k, index_bits)
-        grow_up = larger(grow_up, none if sign < zero else up_rank)
-        shrink_up = larger(shrink_up, up_rank if sign < zero else none)
-        grow_down = larger(grow_down, none if sign > zero else down_rank)
-        shrink_down = larger(shrink_down, down_rank if sign > zero else none)
+        grow_up = larger(grow_up, where(sign < zero, none, up_rank))
+        shrink_up = larger(shrink_up, where(sign < zero, up_rank, none))
+        grow_down = larger(grow_down, where(sign > zero, none, down_rank))
+        shrink_down = larger(shrink_down, where(sign > zero, down_rank, none))
     ranks = grow_up, shrink_up, grow_down, shrink_down
     for kind in range(KINDS):
-        row_of[kind] = ranks[kind] & index_bits if ranks[kind] > none else NONE
+        row_of[kind] = where(ranks[kind] > none, ranks[kind] & index_bits, NONE)
 
 
 @compiled
@@ -158,7 +159,7 @@ def take_steps(
             rates[side, k] = smaller(rate, _STEEPEST)
         signs[k], diagonal[k] = (u[k] > 0) - (u[k] < 0), norms[k] * norms[k] + ridge[k]
     # Under a budget, epsilon is only a guess at its multiplier, and no part of the objective.
-    guess = epsilon if slack < math.inf else 0.0
+    guess = where(slack < math.inf, epsilon, 0.0)
     steps, row_i, row_j = 0, diagonal, diagonal  # Any rows will do for changes of 0.
     at_start = change_i = change_j = 0.0
     while True:
@@ -173,20 +174,20 @@ def take_steps(
             row_of,
         )
         for kind in range(KINDS):
-            rate = rates[kind // 2, row_of[kind]] if row_of[kind] != NONE else -math.inf
-            rate_of[kind] = rate + (-guess if kind % 2 else guess)
+            rate = where(row_of[kind] == NONE, -math.inf, rates[kind // 2, row_of[kind]])
+            rate_of[kind] = rate + where(kind % 2, -guess, guess)
         descent, first, second = steepest_moves(rate_of, has_intercept, slack > 0)
-        at_start = at_start if steps else descent
-        if descent <= larger(enough, reduction * at_start) or steps == max_steps:
+        at_start = where(steps, at_start, descent)
+        if (descent <= larger(enough, reduction * at_start)) | (steps == max_steps):
             break
 
         i, rate_i, grows_i = row_of[first], rate_of[first], first % 2 == 0
-        way_i = 1.0 if first < GROW_DOWN else -1.0
-        may_spend = slack > 0 or not grows_i
+        way_i = where(first < GROW_DOWN, 1.0, -1.0)
+        may_spend = (slack > 0) | (not grows_i)
         # Like rows that move in opposite ways cancel most of each other's curvature.
-        way_j = -way_i if may_spend else 1.0 if second < GROW_DOWN else -1.0
-        side_j = 1 if way_j < 0 else 0
-        if_grows, if_shrinks = rate_i + guess if may_spend else -math.inf, rate_i - guess
+        way_j = where(may_spend, -way_i, where(second < GROW_DOWN, 1.0, -1.0))
+        side_j = where(way_j < 0, 1, 0)
+        if_grows, if_shrinks = where(may_spend, rate_i + guess, -math.inf), rate_i - guess
         least = flat * diagonal[i] + like(flat, 1 / _STEEPEST)
         own_rate, rates[side_j, i] = rates[side_j, i], -math.inf  # A row is not its own partner.
         row_i = kernel.K[fetch(kernel, i)]
@@ -196,22 +197,22 @@ def take_steps(
         rates[side_j, i] = own_rate
 
         grows_j = way_j * u[j] >= 0
-        rate_j = rates[side_j, j] + (guess if grows_j else -guess)
+        rate_j = rates[side_j, j] + where(grows_j, guess, -guess)
         curvature = larger(2 * way_i * way_j * row_i[j] + diagonal[i] + diagonal[j], least)
-        gain = (rate_i + rate_j) * abs(rate_i + rate_j) / curvature if j != NONE else 0.0
-        room_i = bound[i] - abs(u[i]) if grows_i else abs(u[i])
-        room_j = bound[j] - abs(u[j]) if grows_j else abs(u[j])
+        gain = where(j == NONE, 0.0, (rate_i + rate_j) * abs(rate_i + rate_j) / curvature)
+        room_i = where(grows_i, bound[i], 0.0) - way_i * u[i]
+        room_j = where(grows_j, bound[j], 0.0) - way_j * u[j]
         own_curvature = larger(1.0 * diagonal[i], least)
-        if not has_intercept and may_spend and rate_i * abs(rate_i) / own_curvature > gain:
+        if (not has_intercept) & may_spend & (rate_i * abs(rate_i) / own_curvature > gain):
             j, way_j, rate_j, room_j, curvature = i, 0.0, 0.0, math.inf, own_curvature
         elif gain <= 0:
             break
 
-        spending = (1.0 if grows_i else -1.0) + abs(way_j) * (1.0 if grows_j else -1.0)
-        affordable = slack / spending if spending > 0 else math.inf
+        spending = where(grows_i, 1.0, -1.0) + abs(way_j) * where(grows_j, 1.0, -1.0)
+        affordable = where(spending > 0, slack / spending, math.inf)
         best_length = (rate_i + rate_j) / curvature
         length = smaller(smaller(best_length, affordable), smaller(room_i, room_j))
-        slack = 0.0 if length == affordable else slack - spending * length
+        slack = where(length == affordable, 0.0, slack - spending * length)
         move_row(i, way_i, length, room_i, u, bound, ridge, epsilon, rates, signs)
         if j != i:
             move_row(j, way_j, length, room_j, u, bound, ridge, epsilon, rates, signs)
@@ -222,7 +223,7 @@ def take_steps(
         last_step[4], last_step[5], last_step[6], last_step[7] = rate_i, rate_j, curvature, length
 
     for k in range(len(u)):
-        side, way = (1, -1.0) if u[k] > 0 else (0, 1.0)  # No bound can be in this way.
+        side, way = where(u[k] > 0, 1, 0), where(u[k] > 0, -1.0, 1.0)  # No bound is in this way.
         rise = rates[side, k] - descent_rate(way, u[k], 0.0, math.inf, epsilon)
-        slope[k] = intercept + way * rise if bound[k] else slope[k]
+        slope[k] = where(bound[k], intercept + way * rise, slope[k])
     return steps, at_start, descent
