@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,18 @@ Rows = NDArray[np.intp]
 EPS = float(np.finfo(np.float64).eps)
 # Objectives multiply three such numbers, which must stay within a double's range.
 LARGEST, SMALLEST = 1e100, 1e-100
+
+
+def greatest(values: Floats) -> float:
+    """values.max(), or NaN if there is one. On a small array, this takes a fifth of the time."""
+    found: float = values.item(values.argmax())
+    return found
+
+
+def least(values: Floats) -> float:
+    """values.min(), likewise."""
+    found: float = values.item(values.argmin())
+    return found
 
 
 def as_array(name: str, values: Any, ndim: int) -> Floats:
@@ -35,22 +47,18 @@ def as_array(name: str, values: Any, ndim: int) -> Floats:
         raise ValueError(f"{name} must have {expected}, got shape {array.shape}")
     if array.size == 0:
         raise ValueError(f"{name} is empty: its shape is {array.shape}")
-    # One pass finds NaN, infinity and huge values alike. BLAS would wait for a busy core.
-    if not np.einsum("i,i", array.ravel(), array.ravel()) <= LARGEST**2:
-        _refuse_entry(name, array)
+    if not -LARGEST <= least(array) <= greatest(array) <= LARGEST:
+        place = tuple(np.argwhere(~(abs(array) <= LARGEST))[0])
+        refuse_entry(name, array[place], place)
     return array
 
 
-def _refuse_entry(name: str, array: Floats) -> None:
-    places = np.argwhere(~(np.abs(array) <= LARGEST))
-    if len(places):
-        value = array[tuple(places[0])]
-        kind = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
-        place = ", ".join(map(str, places[0]))
-        raise ValueError(
-            f"{name} contains {kind} at {name}[{place}]; "
-            f"values must be finite, on a scale of at most {LARGEST:g}"
-        )
+def refuse_entry(name: str, value: float, place: Iterable[int]) -> NoReturn:
+    kind = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+    raise ValueError(
+        f"{name} contains {kind} at {name}[{', '.join(map(str, place))}]; "
+        f"values must be finite, on a scale of at most {LARGEST:g}"
+    )
 
 
 def as_vector(name: str, values: Any, length: int) -> Floats:
@@ -83,7 +91,7 @@ def as_number(
     name: str, value: Any, *, low: float = 0.0, high: float = LARGEST, closed: bool = False
 ) -> float:
     """`value` as a float in (low, high], or in [low, high] if `closed`."""
-    if isinstance(value, bool) or not isinstance(value, float | int | numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):
         raise TypeError(f"{name} must be a number, got {value!r}")
     number = float(value)
     if not (low <= number <= high and (closed or number > low)):
@@ -95,7 +103,7 @@ def as_number(
 
 def as_count(name: str, value: Any, *, low: int = 1) -> int:
     """`value` as an int of at least `low`."""
-    if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} must be a whole number, got {value!r}")
     if int(value) < low:
         raise ValueError(f"{name} must be at least {low}, got {value}")

@@ -192,7 +192,7 @@ def certificate_from(
         own_norm, fitted = product(coef[None], fitted[:, None]).high.item(), fitted.high
     else:
         tube = _tube(problem, fitted, error, intercept, epsilon)
-        own_norm = float(coef @ fitted)
+        own_norm = float(coef.dot(fitted))
     squared_norm = max(own_norm, 0.0) if squared_norm is None else squared_norm
     largest_fit, largest_coef, squared_blur = sizes(
         fitted, tube.intercept - dual.shift, coef, tube.error, dual.cost

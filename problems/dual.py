@@ -33,6 +33,7 @@ class Dual:
     usual_target: float
     usual_cost: float
     cost: Floats
+    has_equal_costs: bool
     total_cost: float
     squared: bool
     bound: Floats
@@ -44,10 +45,6 @@ class Dual:
     @property
     def largest_target(self) -> float:
         return max(-self.extremes[0], self.extremes[1])
-
-    @cached_property
-    def has_equal_costs(self) -> bool:
-        return bool((self.cost == self.cost[0]).all())
 
     @cached_property
     def share_outside(self) -> float:
@@ -71,7 +68,7 @@ class Dual:
 
     def free_rows(self, coef: Floats) -> Rows:
         """The rows whose coefficient is neither zero nor at its bound."""
-        return np.flatnonzero((coef != 0) & (np.abs(coef) < self.bound))
+        return ((coef != 0) & (abs(coef) < self.bound)).nonzero()[0]
 
     def violations(
         self, coef: Floats, residuals: Floats, epsilon: float, rate: float = NO_SLACK
@@ -107,7 +104,7 @@ class Dual:
 
     def repair(self, coef: Floats) -> Floats:
         """A feasible point near `coef`: clipped to the box, then shrunk until the sums hold."""
-        coef = np.clip(coef, -self.bound, self.bound)
+        coef = np.minimum(np.maximum(coef, -self.bound), self.bound)
         above, below = np.maximum(coef, 0.0), np.maximum(-coef, 0.0)
         totals = above.sum(), below.sum()
         allowed = [min(totals)] * 2 if self.has_intercept else list(totals)

@@ -18,7 +18,7 @@ from tubefit.problems.arrays import (
     as_weights,
     column_names,
 )
-from tubefit.problems.dual import Dual
+from tubefit.problems.dual import Dual, sums
 from tubefit.problems.kernels import (
     Gaussian,
     Gram,
@@ -160,12 +160,16 @@ class Problem(Displayed):
         costs.sort()
         shift = float(targets[len(targets) // 2]) if self.has_intercept else 0.0
         targets -= shift
-        extremes, total_cost = (float(targets[0]), float(targets[-1])), float(cost.sum())
+        extremes, total_cost = (float(targets[0]), float(targets[-1])), sums(cost, cost)[0]
         largest = max(-extremes[0], extremes[1])
         self._require_representable(float(costs[-1]), largest)
-        target, epsilon = (self._y - shift) * counted, self.epsilon or 0.0
+        target, epsilon = self._y - shift, self.epsilon or 0.0
+        if len(costs) < len(cost):
+            target *= counted
         pull = float(costs[len(costs) // 2]) * self.gram.largest
-        usual_target, spread = target_sizes(np.sort(abs(targets)), epsilon, pull)
+        sizes = abs(targets)
+        sizes.sort()
+        usual_target, spread = target_sizes(sizes, epsilon, pull)
         if spread < largest and self._follows(target, cost, beyond=spread):
             spread = largest
         ridge = np.zeros(len(cost))
@@ -179,6 +183,7 @@ class Problem(Displayed):
             usual_target=usual_target,
             usual_cost=min(float(costs[-1]), usual_limit(costs)),
             cost=cost,
+            has_equal_costs=len(costs) == len(cost) and costs.item(0) == costs.item(-1),
             total_cost=total_cost,
             squared=self.squared_loss,
             bound=np.where(counted, np.inf, 0.0) if self.squared_loss else cost,

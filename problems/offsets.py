@@ -9,7 +9,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.arrays import EPS, Floats, greatest, least
 from tubefit.problems.dual import Dual
 
 Interval = tuple[float, float]
@@ -56,9 +56,9 @@ def intercept_interval(dual: Dual, errors: Floats, epsilon: float) -> Interval:
     if not dual.squared:
         return _upper_quantile(dual, kinks, dual.total_cost)
     counted = errors if dual.has_equal_costs else errors[cost > 0]
-    least, most = float(counted.min()), float(counted.max())
-    if most - epsilon <= least + epsilon:
-        return most - epsilon, least + epsilon
+    lowest, highest = least(counted), greatest(counted)
+    if highest - epsilon <= lowest + epsilon:
+        return highest - epsilon, lowest + epsilon
 
     def pull(intercept: float) -> float:
         residuals = errors - intercept
@@ -97,7 +97,8 @@ def _upper_quantile(dual: Dual, values: Floats, mass: float) -> Interval:
     slack = EPS * mass * (4 + len(values) / 2)
     masses = mass + slack, mass - slack
     if dual.has_equal_costs:
-        rising, each = np.sort(values), float(dual.cost[0])
+        rising, each = values.copy(), dual.cost.item(0)
+        rising.sort()
         places = [len(values) - math.ceil(limit / each) for limit in masses]
     else:
         cost = np.tile(dual.cost, len(values) // len(dual.cost))
@@ -105,5 +106,5 @@ def _upper_quantile(dual: Dual, values: Floats, mass: float) -> Interval:
         order = counted[values[counted].argsort()[::-1]]
         rising = values[order[::-1]]
         places = (len(order) - 1 - cost[order].cumsum().searchsorted(masses)).tolist()
-    low, high = rising.take(places, mode="clip").tolist()
+    low, high = (rising.item(min(max(place, 0), len(rising) - 1)) for place in places)
     return low, high

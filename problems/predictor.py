@@ -37,16 +37,23 @@ class Predictor:
     columns: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, gram: Gram, coef: Floats, intercept: float, w: Floats | None = None) -> Predictor:
+    def of(
+        cls,
+        gram: Gram,
+        coef: Floats,
+        intercept: float,
+        w: Floats | None = None,
+        columns: tuple[str, ...] | None = None,
+    ) -> Predictor:
         """The function sum_i coef[i] K(x_i, x) + intercept; or, given `w`, h(x) . w + intercept."""
         kernel, n_inputs = gram.kernel, gram.X.shape[1]
         if gram.features is not None:
             weights = gram.output_weights(coef)[0] if w is None else w
-            return cls(kernel, n_inputs, weights.copy(), intercept)
+            return cls(kernel, n_inputs, weights.copy(), intercept, None, columns)
         if isinstance(kernel, Precomputed):
-            return cls(kernel, n_inputs, coef, intercept)
+            return cls(kernel, n_inputs, coef, intercept, None, columns)
         support = (coef != 0).nonzero()[0]
-        return cls(kernel, n_inputs, coef[support], intercept, gram.X[support])
+        return cls(kernel, n_inputs, coef[support], intercept, gram.X[support], columns)
 
     def predict(self, X: ArrayLike | Inputs) -> Floats:
         inputs = as_inputs("X", X)

@@ -40,13 +40,15 @@ def target_sizes(sizes: Floats, epsilon: float, pull: float) -> tuple[float, flo
     if first == end:
         return (min(largest, far or largest),) * 2
     limit = usual_limit(sizes[first : _before_jump(sizes, max(first, middle), end)])
-    if (
-        limit < sizes[end - 1]
-        and len(np.unique(np.log10(sizes[first:end]).round())) > _MOST_DECADES
-    ):
+    if limit < sizes[end - 1] and _fades(sizes[first:end]):
         limit = float(sizes[end - 1])
     usual = min(largest, max(limit, _HEADROOM * epsilon))
     return usual, max(usual, min(float(sizes[end - 1]), pull) / _OUT_OF_REACH)
+
+
+def _fades(sizes: Floats) -> bool:
+    is_wide = sizes[-1] > 10.0 ** (_MOST_DECADES - 1) * sizes[0]
+    return bool(is_wide) and len(np.unique(np.log10(sizes).round())) > _MOST_DECADES
 
 
 def _before_jump(sizes: Floats, begin: int, end: int) -> int:

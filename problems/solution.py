@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -114,8 +114,8 @@ class Solution(Displayed):
     @cached_property
     def predictor(self) -> Predictor:
         """The fitted function alone, without the training problem."""
-        found = Predictor.of(self.problem.gram, self.coef, self.intercept, self.certificate.w)
-        return replace(found, columns=self.problem.columns)
+        gram, columns = self.problem.gram, self.problem.columns
+        return Predictor.of(gram, self.coef, self.intercept, self.certificate.w, columns)
 
     def predict(self, X: ArrayLike) -> Floats:
         return self.predictor.predict(X)

@@ -34,11 +34,11 @@ class Ledger:
             return None
         before, fitted, error = self._last
         change = coef - before
-        if (changed := np.count_nonzero(change)) == 0:
+        if (changed := np.count_nonzero(change != 0)) == 0:
             return fitted, error
-        self._travel += float(change @ change)
-        is_small = self._travel < _LARGEST_CHANGE**2 * (coef @ coef)
-        if not (is_small and changed < _MOST_CHANGED * np.count_nonzero(coef)):
+        self._travel += float(change.dot(change))
+        is_small = self._travel < _LARGEST_CHANGE**2 * coef.dot(coef)
+        if not (is_small and changed < _MOST_CHANGED * np.count_nonzero(coef != 0)):
             return None
         rise, its_error = self.gram.measure(change)
         return fitted + rise, np.sqrt(error**2 + its_error**2 + (EPS * fitted) ** 2)

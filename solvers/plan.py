@@ -21,7 +21,9 @@ def auto(run: Run) -> Outcome:
         return Outcome.OPTIMAL
 
     start = newton.Start(run)
-    if start.suits_kernel():
+    if pivoting.suits_alone(run):
+        outcome = Outcome.UNFINISHED
+    elif start.suits_kernel():
         outcome = newton.approach(start)
     else:
         storing.store_if_it_pays(run)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.arrays import EPS, Floats, Rows, greatest, least
 from tubefit.problems.kernels import Gram
 
 _DUST = 16 * EPS  # Of a row's bound: what rounding can leave of a step to zero.
@@ -22,7 +22,9 @@ class Point:
         self.gram, self.moves = gram, 0
         self.coef: Floats = np.zeros(len(gram))
         self.fitted: Floats = np.zeros(len(gram))
-        self._travel = 0.0  # The size of all the terms that have been added to `fitted`.
+        self._travel = (
+            0.0  # The size of all the terms that have joined `fitted` since it was fresh.
+        )
 
     def assign(self, rows: Rows, values: Floats, gram: Gram | None = None) -> None:
         """Set coef[rows] = values. Another form of the kernel may be given for the product."""
@@ -48,8 +50,12 @@ class Point:
     def _follow(self, rows: Rows, change: Floats, gram: Gram) -> None:
         if len(rows):
             self.fitted += gram.dot(rows, change)
-            self._travel += _ROUNDINGS * float(abs(change) @ self.gram.norms[rows])
+            self._travel += _ROUNDINGS * float(abs(change).dot(self.gram.norms[rows]))
             self.moves += 1
+
+    @property
+    def is_zero(self) -> bool:
+        return self.moves == 0 or not self.coef.any()
 
     def copy(self) -> Point:
         point = Point(self.gram)
@@ -68,10 +74,10 @@ class Point:
 
     def shed_dust(self, bound: Floats) -> None:
         """Zero what only rounding keeps from zero, and would count as a support vector."""
-        size = abs(self.coef)
-        dust = (size < _DUST * np.minimum(bound, size.max())) & (size > 0)
-        if dust.any():
-            self.move_to(np.where(dust, 0.0, self.coef))
+        size = abs(self.coef[self.coef != 0])
+        if len(size) and least(size) < _DUST * greatest(size):
+            is_dust = abs(self.coef) < _DUST * np.minimum(bound, greatest(size))
+            self.move_to(np.where(is_dust, 0.0, self.coef))
 
     def limit_drift(self, harmless: float) -> None:
         """Recompute `fitted` if large steps have left more rounding error than it need have."""
@@ -82,14 +88,16 @@ class Point:
 
     def adopt(self, fitted: Floats) -> None:
         """Take K u from a fresh sum."""
-        self.fitted, self._travel = fitted, _ROUNDINGS * self._size
+        self.fitted, self._travel = fitted, 0.0
         self.moves += 1
 
     @property
     def error(self) -> Floats:
         """A generous estimate of the rounding error in `fitted`."""
-        return np.asarray(self.gram.norms * (EPS * self.gram.rounding * self._travel))
+        return np.asarray(
+            self.gram.norms * (EPS * self.gram.rounding * (self._travel + self._size))
+        )
 
     @property
     def _size(self) -> float:
-        return float(abs(self.coef) @ self.gram.norms)
+        return float(abs(self.coef).dot(self.gram.norms))

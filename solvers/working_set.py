@@ -47,7 +47,7 @@ class WorkingSet:
         offsets: Offsets | None = None,
         guide: Floats | None = None,
     ) -> None:
-        self.slope, guide = slope, slope if guide is None else guide
+        guide = slope if guide is None else guide
         self.n_support, above, top, below, bottom = _sum_free_rows(guide, u, dual.bound)
         self.n_free = above + below
         self.offsets = offsets or _offsets(dual, u, guide, above, top, below, bottom)
@@ -62,7 +62,7 @@ class WorkingSet:
 
     @cached_property
     def rows(self) -> Rows:
-        n = len(self.slope)
+        n = len(self._is_free)
         is_chosen = self._is_free if self._takes_all_free else np.zeros(n, bool)
         most = _FIRST_QUOTA + self.n_free / KINDS + min(self.n_support, _ROOTS_OF_ROWS * n**0.5)
         spare = _SPARE_ROWS + _SPARE_PER_FREE_ROW * self.n_free

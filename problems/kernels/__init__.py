@@ -46,10 +46,10 @@ def gram_of(kernel: Kernel, X: Inputs) -> Gram:
     """The form of K that suits a bound `kernel`. It takes over X, which `as_inputs` has checked."""
     if isinstance(kernel, PairwiseKernel):
         return PairwiseGram(kernel, X)
+    if isinstance(kernel, FeatureKernel):
+        H = kernel.features(X)
+        return FeatureGram(kernel, X, H) if isinstance(H, np.ndarray) else SparseFeatureGram(H)
     with one_blas_thread:
-        if isinstance(kernel, FeatureKernel):
-            H = kernel.features(X)
-            return FeatureGram(kernel, X, H) if isinstance(H, np.ndarray) else SparseFeatureGram(H)
         if isinstance(kernel, Precomputed):
             return GivenGram.checked(kernel, X, np.require(dense(X), requirements=["C", "W"]))
         require_memory(16 * X.shape[0] ** 2, f"the kernel matrix of {X.shape[0]:,} rows")

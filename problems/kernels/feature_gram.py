@@ -78,7 +78,7 @@ class FeatureGram(Gram):
             H.size * FETCH,
         )
         # The sums over features have no compensation, and equal features round alike.
-        summing = EPS * float(np.linalg.norm(w)) * (1 + len(w) ** 0.5 / 2)
+        summing = EPS * float(w.dot(w)) ** 0.5 * (1 + len(w) ** 0.5 / 2)
         return product(H, w), np.sqrt(np.concatenate(squares)) + summing * self.norms
 
 

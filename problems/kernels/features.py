@@ -14,7 +14,7 @@ from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.base import Kernel
 from tubefit.problems.kernels.inputs import Inputs, dense, squared_norms
 from tubefit.support.memory import require_memory
-from tubefit.support.threads import in_parallel, pieces
+from tubefit.support.threads import in_parallel, one_blas_thread, pieces
 
 ACTIVATIONS = ("sigmoid", "sin", "hardlim", "exp")
 _ACTIVATION_TIME = 8.0  # Nanoseconds.
@@ -111,7 +111,8 @@ class RandomFeatures(FeatureKernel):
                     z[:] = part @ weights
                 self._activate(np.add(z, biases, out=z))
 
-        in_parallel(fill, pieces(rows, self.n_hidden * _ACTIVATION_TIME))
+        with one_blas_thread:
+            in_parallel(fill, pieces(rows, self.n_hidden * _ACTIVATION_TIME))
         return H
 
     def _activate(self, z: Floats) -> None:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas
 
-from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks
+from tubefit.problems.arrays import EPS, LARGEST, Floats, Rows, blocks, greatest
 from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.base import Kernel
 from tubefit.problems.kernels.inputs import Inputs, read_only
@@ -50,7 +50,7 @@ class Gram(ABC):
 
     def __init__(self, kernel: Kernel, X: Inputs, diagonal: Floats, rounding: float) -> None:
         self.kernel, self.X, self.rounding = kernel, read_only(X), rounding
-        self.norms, self.largest = read_only(np.sqrt(diagonal)), float(diagonal.max())
+        self.norms, self.largest = read_only(np.sqrt(diagonal)), greatest(diagonal)
         if not self.largest <= LARGEST:
             raise ValueError(f"the kernel overflows: K(x, x) reaches {self.largest:g}; scale X")
 
@@ -76,12 +76,13 @@ class Gram(ABC):
     def fingerprints(self) -> Floats:
         """A number for each row, which equal rows share and others almost never do."""
         rows = self.X if self.features is None else self.features
-        return np.asarray(rows @ np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2))
+        return np.asarray(rows.dot(_scattered(rows.shape[1])))
 
     @cached_property
     def distinct_rows(self) -> int:
-        ordered = np.sort(self.fingerprints)
-        return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+        ordered = self.fingerprints.copy()
+        ordered.sort()
+        return 1 + len((ordered[1:] != ordered[:-1]).nonzero()[0])
 
     @abstractmethod
     def block(self, rows: Rows, columns: Rows, out: Floats | None = None) -> Floats:
@@ -243,6 +244,12 @@ class CachedGram(KeptGram):
         return True
 
 
+@lru_cache(1)
+def _scattered(count: int) -> Floats:
+    """Numbers of which no simple combination is zero."""
+    return np.sin(np.arange(1.0, count + 1) ** 2)
+
+
 def whole_rows(K: Floats) -> LazyRows:
     """A matrix that has all its rows."""
     return LazyRows(K, np.arange(len(K) + 1), K[:0], K[0, :0])
@@ -272,11 +279,11 @@ def add_rows(matrix: Floats, rows: Rows, coef: Floats) -> Floats:
 
 def add_rows_carefully(matrix: Floats, coef: Floats, rounding: float) -> Measure:
     """coef @ matrix, whose entries are each wrong by about `rounding` ulps."""
-    support, sums = np.flatnonzero(coef), np.zeros((3, matrix.shape[1]))
+    support, sums = coef.nonzero()[0], np.zeros((3, matrix.shape[1]))
     loops.add_rows_carefully(matrix, support, coef[support], 0, sums)
     return sums[0], sum_error(sums[0], sums[2], rounding)
 
 
 def sum_error(total: Floats, squares: Floats, rounding: float) -> Floats:
     """Of a compensated sum, given the sum of its terms' squares. Errors are treated as random."""
-    return np.asarray(EPS * (2 * rounding * np.sqrt(squares) + abs(total)))
+    return np.asarray((2 * EPS * rounding) * np.sqrt(squares) + EPS * abs(total))

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from tubefit.problems.arrays import LARGEST, Floats, Rows, as_array, blocks
+from tubefit.problems.arrays import LARGEST, Floats, Rows, as_array, blocks, refuse_entry
 from tubefit.support.memory import require_memory
 
 Inputs: TypeAlias = Floats | sparse.csr_array
@@ -14,7 +14,7 @@ Index: TypeAlias = Rows | slice
 
 def as_inputs(name: str, X: Any) -> Inputs:
     """A finite, non-empty copy of X in doubles. A sparse X becomes a `csr_array`."""
-    if not sparse.issparse(X):
+    if type(X) is np.ndarray or not sparse.issparse(X):
         return as_array(name, X, ndim=2)
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
         return as_array(name, X, ndim=2)  # It words the refusal.
@@ -22,12 +22,8 @@ def as_inputs(name: str, X: Any) -> Inputs:
     rows.check_format()  # The compiled loops do not check their indices.
     rows.sum_duplicates()
     for place in np.flatnonzero(~(abs(rows.data) <= LARGEST))[:1]:
-        value, row = rows.data[place], rows.indptr.searchsorted(place, "right") - 1
-        kind = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
-        raise ValueError(
-            f"{name} contains {kind} at {name}[{row}, {rows.indices[place]}]; "
-            f"values must be finite, on a scale of at most {LARGEST:g}"
-        )
+        row = rows.indptr.searchsorted(place, "right") - 1
+        refuse_entry(name, rows.data[place], (row, rows.indices[place]))
     return rows
 
 
@@ -73,5 +69,5 @@ def read_only(X: Any) -> Any:
     if not isinstance(X, np.ndarray):
         return sparse.csr_array(tuple(map(read_only, (X.data, X.indices, X.indptr))), X.shape)
     view = X.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

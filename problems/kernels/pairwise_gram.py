@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.arrays import Floats, Rows, greatest, least
 from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.freivalds import ROOT_TIME, FreivaldsTest
 from tubefit.problems.kernels.gram import CachedGram, Gram, Measure, sum_error
@@ -126,14 +126,17 @@ class PairwiseGram(Gram):
             return None
         points, (n, inputs) = self._scaled(dtype), self._points.shape
         width = n + -n % loops.LANES
-        columns, slots = np.zeros((inputs + 2, width), dtype), np.full(n + 1, -1)
-        columns[:inputs, :n], slots[-1] = points.T, 0
+        columns, slots = np.zeros((inputs + 2, width), dtype), np.empty(n + 1, np.intp)
+        columns[:inputs, :n], slots[:n], slots[n] = points.T, -1, 0
         return loops.LazyRows(np.empty((n, width), dtype), slots, points, columns.ravel())
 
     def _scaled(self, dtype: type[np.floating]) -> Floats:
         """Centred, and scaled to gamma = 1, the points keep their digits and stay in range."""
-        points = (self._points - self._points[0]) * float(self.kernel.gamma) ** 0.5
-        return np.asarray(np.minimum(np.maximum(points, -_SINGLE_RANGE), _SINGLE_RANGE), dtype)
+        points: Floats = self._points - self._points[0]
+        points *= float(self.kernel.gamma) ** 0.5
+        if max(-least(points), greatest(points)) > _SINGLE_RANGE:
+            points = points.clip(-_SINGLE_RANGE, _SINGLE_RANGE)
+        return points.astype(dtype)
 
     def confirms(self, K: Floats) -> bool:
         return self._test is not None and self._test(K)

@@ -58,7 +58,7 @@ def finish(start: Start) -> Outcome:
 
 def _constant_fits(run: Run) -> bool:
     dual = run.problem.dual
-    return dual.spread <= 2 * dual.epsilon and not run.point.coef.any() and run.offer()
+    return dual.spread <= 2 * dual.epsilon and run.point.is_zero and run.offer()
 
 
 def _converge(run: Run, newton: Newton) -> Outcome:

@@ -57,7 +57,7 @@ class Start:
     def suits_kernel(self) -> bool:
         """Whether many rows must move, on a kernel of low rank."""
         has_features = self.gram.features is not None
-        if self.run.point.coef.any():
+        if not self.run.point.is_zero:
             return has_features and self.run.working_set().n_violating > _MANY_ROWS
         if has_features:
             return not storing.is_better_stored(self.run)
@@ -69,7 +69,7 @@ class Start:
 
     def begin(self) -> Newton:
         newton, H = self.newton, self.gram.features
-        if self.run.point.coef.any():
+        if not self.run.point.is_zero:
             newton.start_at_point()
         elif self.dual.is_smooth:
             newton.start_at_zero(0.0)  # One linear system is the whole problem.

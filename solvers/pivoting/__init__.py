@@ -12,6 +12,6 @@ SWEEP operator", The American Statistician 33 (1979). steps.py has the pivots, t
 their tableau, and rounds.py moves from one working set to the next.
 """
 
-from tubefit.solvers.pivoting.rounds import FEW_ROWS, expected_time, finish, is_near, suits
+from tubefit.solvers.pivoting.rounds import expected_time, finish, is_near, suits, suits_alone
 
-__all__ = ["FEW_ROWS", "expected_time", "finish", "is_near", "suits"]
+__all__ = ["expected_time", "finish", "is_near", "suits", "suits_alone"]

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tubefit.problems.arrays import Rows
 from tubefit.solvers.pivoting.tableau import Tableau
 from tubefit.solvers.run import Outcome, Run
 from tubefit.solvers.storing import CACHE_ROWS
@@ -29,10 +30,15 @@ _TIGHTEN = 100  # How much less of a violation is asked for after a certificate 
 
 def suits(run: Run) -> bool:
     """Whether a tableau is the way to finish from the current point."""
-    dual, n_free = run.problem.dual, run.working_set().n_free
-    if dual.squared:
-        return not dual.is_smooth and n_free <= _SMALL_SQUARED_FACE
-    return n_free <= most_free_rows(run.options.memory)
+    dual = run.problem.dual
+    most = _SMALL_SQUARED_FACE if dual.squared else most_free_rows(run.options.memory)
+    has_room = run.problem.n_samples <= most or run.working_set().n_free <= most
+    return has_room and not dual.is_smooth
+
+
+def suits_alone(run: Run) -> bool:
+    """Whether there are so few rows that no other engine need prepare the way."""
+    return run.problem.n_samples <= FEW_ROWS and suits(run)
 
 
 def is_near(run: Run) -> bool:
@@ -50,25 +56,27 @@ def expected_time(chosen: WorkingSet) -> float:
 
 def finish(run: Run) -> Outcome:
     """Unfinished if the face outgrows a tableau; stalled if rounding stops the progress."""
-    point, n, chosen = run.point, run.problem.n_samples, run.working_set()
+    point, n = run.point, run.problem.n_samples
     enough, shortfall, lowest = run.negligible, np.inf, np.inf
     count = 0
     while True:
         count += 1
-        is_nearly_all = n <= FEW_ROWS or (n <= CACHE_ROWS and len(chosen.rows) > _NEARLY_ALL * n)
-        rows = np.arange(n) if is_nearly_all else chosen.rows
-        tableau = Tableau(run, rows, chosen.slope)
+        rows = _rows(run)
+        tableau = Tableau(run, rows)
         solved, condition = tableau.solve(enough), tableau.condition
-        chosen = run.choose_working_set(tableau.offsets if solved else None)
+        offsets = tableau.offsets if solved else None
         del tableau  # The next one needs its memory.
-        if chosen.n_violating > _FEW_VIOLATIONS and not suits(run):
-            return Outcome.UNFINISHED
+        is_done = solved and len(rows) == n
+        if not is_done:
+            n_violating = run.choose_working_set(offsets).n_violating
+            if n_violating > _FEW_VIOLATIONS and not suits(run):
+                return Outcome.UNFINISHED
+            is_done = solved and not n_violating
 
         is_stuck = count % (_PATIENCE + 2 * math.isqrt(n)) == 0
         if count > _TRUSTED_ROUNDS or not solved:
             before, lowest = lowest, run.objective()
             is_stuck |= not lowest < before or condition > _WORST_CONDITION
-        is_done = solved and not chosen.n_violating
         if is_done or is_stuck:
             if run.certify() if is_done else run.offer():
                 return Outcome.OPTIMAL
@@ -76,4 +84,12 @@ def finish(run: Run) -> Outcome:
                 return Outcome.STALLED
             shortfall, enough = run.shortfall, max(enough / _TIGHTEN, run.rounding)
             point.limit_drift(enough)
-            chosen = run.choose_working_set(chosen.offsets)
+            run.choose_working_set(offsets)
+
+
+def _rows(run: Run) -> Rows:
+    n = run.problem.n_samples
+    if n <= FEW_ROWS:
+        return np.arange(n)
+    rows = run.working_set().rows
+    return np.arange(n) if n <= CACHE_ROWS and len(rows) > _NEARLY_ALL * n else rows

@@ -1,8 +1,10 @@
 """The tableau of one working set: building it, and pivoting on it to the optimum."""
 
+import math
+
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.arrays import EPS, Floats, Rows, greatest, least
 from tubefit.problems.dual import sums
 from tubefit.problems.offsets import Offsets
 from tubefit.solvers.moves import index_bits
@@ -36,7 +38,7 @@ _PLACEHOLDERS = np.zeros(SLACKS, np.intp)
 class Tableau:
     """`rows` names each variable's row of the problem, after a placeholder for each slack."""
 
-    def __init__(self, run: Run, rows: Rows, slope: Floats) -> None:
+    def __init__(self, run: Run, rows: Rows) -> None:
         self.run, self.dual = run, run.problem.dual
         self.rows: Rows = np.concatenate((_PLACEHOLDERS, rows))
         self.T = run.point.gram.block(self.rows, self.rows)
@@ -51,16 +53,17 @@ class Tableau:
             state[LOW, BUDGET] = -np.inf
         else:
             state[VALUE, BUDGET] = unspent
-        self._enrol(rows, slope)
+        self._enrol(rows)
         n = len(self.rows)
         self.pending = np.empty((2, int(_WAITING + _WAITING_PER_VARIABLE * n), n))
         self.waiting = np.zeros(2, np.intp)
 
-    def _enrol(self, rows: Rows, slope: Floats) -> None:
+    def _enrol(self, rows: Rows) -> None:
         """Describe the rows, and complete their entries of the kernel to those of (22)."""
         dual, state, n = self.dual, self.state[:, SLACKS:], len(self.rows)
         state[VALUE] = u = self.run.point.coef[rows]
-        state[SIGN] = signs = np.copysign(1.0, np.where(u, u, slope[rows]))
+        slope = self.run.slope()[rows]
+        state[SIGN] = signs = np.copysign(1.0, u + (u == 0) * slope)
         diagonal = self.T.ravel()[SLACKS * (n + 1) :: n + 1]
         diagonal += dual.ridge[rows]
         self.T[SLACKS:, SUM], self.T[SLACKS:, BUDGET] = 1.0, signs
@@ -68,7 +71,7 @@ class Tableau:
         near = 0.0 if dual.has_tube else -far  # With no tube, nothing happens at 0.
         state[LOW], state[HIGH] = np.minimum(near, far), np.maximum(near, far)
         state[CURVATURE], state[FLAT] = diagonal, _FLATNESS * diagonal + TINY
-        state[GRADIENT] = dual.epsilon * signs - slope[rows]
+        state[GRADIENT] = dual.epsilon * signs - slope
 
     @property
     def offsets(self) -> Offsets:
@@ -78,7 +81,7 @@ class Tableau:
     @property
     def condition(self) -> float:
         """A lower bound on the condition number of the basic rows' system."""
-        return -float(self.state[CURVATURE, SLACKS:].min(initial=0)) * self.run.point.gram.largest
+        return -least(self.state[CURVATURE, SLACKS:]) * self.run.point.gram.largest
 
     def solve(self, enough: float) -> bool:
         """Move the point until no row descends faster than `enough`.
@@ -110,7 +113,7 @@ class Tableau:
             if solved or not left or run.is_late():
                 break
             self._apply_pending()
-        if not np.isfinite(self.state[VALUE].sum()):
+        if not math.isfinite(greatest(self.state[VALUE]) - least(self.state[VALUE])):
             return 0, False, mover
         run.move_to(self._restore_constraints())
         return most - left, solved, mover

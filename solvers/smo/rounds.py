@@ -48,7 +48,7 @@ def approach(run: Run) -> Outcome:
     dual, point = run.problem.dual, run.point
     if dual.is_smooth or point.gram.features is not None:
         return Outcome.UNFINISHED
-    if len(point.coef) <= pivoting.FEW_ROWS or (point.coef.any() and pivoting.is_near(run)):
+    if not point.is_zero and pivoting.is_near(run):
         return Outcome.UNFINISHED
     sizes = point.gram.largest, dual.spread
     is_in_range = min(sizes) > 1 / _SINGLE_RANGE and max(sizes) < _SINGLE_RANGE
@@ -148,10 +148,12 @@ class _Smo:
     def round(self, enough: float, max_steps: float, reduction: float | None = None) -> bool:
         """Step on one working set. Returns whether no descent is steeper than `enough` anywhere."""
         run, dual, point, n = self.run, self.dual, self.run.point, len(self.gram)
-        if not self.time and not point.coef.any():
-            run.choose_working_set(offsets=(0.0, dual.epsilon))
-        chosen = run.working_set()
-        rows, kernel = self._block(chosen)
+        offsets = (0.0, dual.epsilon) if not self.time and point.is_zero else None
+        if offsets and self._whole is not None:
+            self.is_whole, rows, kernel, n_free = True, np.arange(n), self._whole, 0
+        else:
+            chosen = run.choose_working_set(offsets) if offsets else run.working_set()
+            (rows, kernel), offsets, n_free = self._block(chosen), chosen.offsets, chosen.n_free
         size = len(rows)
         if reduction is None and not self.is_whole:
             is_settled = chosen.n_violating <= _SETTLED_SHARE * chosen.n_free
@@ -160,9 +162,9 @@ class _Smo:
         self.step_time = _STEP_TIME + _BYTE_TIME * kernel.K.itemsize * size
         limit = min(max_steps, _LONGEST_ROUND / self.step_time, run.steps_left)
 
-        u, slope, work = point.coef[rows], chosen.slope[rows], np.empty((4, size), self.dtype)
+        u, slope, work = point.coef[rows], run.slope()[rows], np.empty((4, size), self.dtype)
         block = kernel, self.gram.norms[rows], dual.ridge[rows], dual.bound[rows], u, slope
-        constraints = *chosen.offsets, dual.has_intercept, dual.slack(point.coef)
+        constraints = *offsets, dual.has_intercept, dual.slack(point.coef)
         ending = 1 if run.options.trace else max(int(limit), 1), enough, reduction or 0.0
         scratch = work[:2], work[2], work[3], np.empty(KINDS, np.intp), np.empty(KINDS)
         steps, self.before, self.after = take_steps(
@@ -183,13 +185,13 @@ class _Smo:
         else:
             point.assign(rows, u, self.gram if self.is_rough else None)
 
-        entries = chosen.n_free * n + (0 if self.is_whole else size * size)
+        entries = n_free * n + (0 if self.is_whole else size * size)
         self._overhead = _ROUND_TIME + entries * point.gram.entry_time
         self.time += steps * self.step_time + self._overhead
         e_folds = math.log(self.before / self.after) if self.after > 0 else np.inf
         self._steps_per_e_fold = steps / e_folds if e_folds > 0 else np.inf
         if run.options.trace:
-            step = PairStep.of(self._last_step, rows, point.coef, dual, chosen.offsets[0])
+            step = PairStep.of(self._last_step, rows, point.coef, dual, offsets[0])
             stopped = () if step.stopped_row is None else (step.stopped_row,)
             run.record("smo", step.reason, step.rows, stopped, step)
         run.spend(steps)
