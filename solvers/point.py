@@ -15,11 +15,12 @@ _WANDERED = 100  # Once steps have covered this many times |u|, a fresh product 
 class Point:
     """Coefficients u with `fitted` = K u, updated through the rows that change.
 
-    `moves` counts the changes. No certificate that a solve returns rests on `fitted`.
+    `moves` counts the changes. If it `is_rough`, `fitted` has only the digits of singles. No
+    certificate that a solve returns rests on `fitted`.
     """
 
     def __init__(self, gram: Gram) -> None:
-        self.gram, self.moves = gram, 0
+        self.gram, self.moves, self.is_rough = gram, 0, False
         self.coef: Floats = np.zeros(len(gram))
         self.fitted: Floats = np.zeros(len(gram))
         self._travel = (
@@ -27,7 +28,8 @@ class Point:
         )
 
     def assign(self, rows: Rows, values: Floats, gram: Gram | None = None) -> None:
-        """Set coef[rows] = values. Another form of the kernel may be given for the product."""
+        """Set coef[rows] = values. A rough form of the kernel may be given for the product."""
+        self.is_rough |= gram is not None
         change = values - self.coef[rows]
         self.coef[rows] = values
         moved = change.nonzero()[0]
@@ -60,7 +62,7 @@ class Point:
     def copy(self) -> Point:
         point = Point(self.gram)
         point.coef[:], point.fitted[:] = self.coef, self.fitted
-        point._travel, point.moves = self._travel, self.moves
+        point._travel, point.moves, point.is_rough = self._travel, self.moves, self.is_rough
         return point
 
     def scale(self, factor: float, near: Floats) -> None:
@@ -86,9 +88,9 @@ class Point:
             support = self.coef.nonzero()[0]
             self.adopt(self.gram.dot(support, self.coef[support]).astype(np.float64))
 
-    def adopt(self, fitted: Floats) -> None:
+    def adopt(self, fitted: Floats, is_rough: bool = False) -> None:
         """Take K u from a fresh sum."""
-        self.fitted, self._travel = fitted, 0.0
+        self.fitted, self._travel, self.is_rough = fitted, 0.0, is_rough
         self.moves += 1
 
     @property

@@ -65,7 +65,7 @@ class Run:
     def __init__(self, problem: Problem, point: Point, options: Options, started: float) -> None:
         self.problem, self.point, self.options = problem, point, options
         self.ledger = Ledger(point.gram)
-        self.iterations = self.violating = self._certified_at = 0
+        self.iterations, self.violating, self._certified_at = 0, problem.n_samples, 0
         self.trace: list[Step] = []
         self.shortfall = np.inf
         self._started = self._reported = started
@@ -119,10 +119,16 @@ class Run:
 
         If their entries of K must be computed afresh, a certificate's product costs no more.
         """
-        if self.point.gram is self.problem.gram and not self.point.gram.is_stored:
+        point = self.point
+        if point.is_rough or (point.gram is self.problem.gram and not point.gram.is_stored):
             self.jump_to(coef)
         else:
-            self.point.move_to(coef)
+            point.move_to(coef)
+
+    def sharpen(self) -> None:
+        """Give a rough point's product all its digits."""
+        if self.point.is_rough:
+            self.jump_to(self.point.coef)
 
     def working_set(self) -> WorkingSet:
         """That of the current point."""
@@ -175,6 +181,7 @@ class Run:
 
     def offer(self) -> bool:
         """`certify` the current point, but only if its own products say that it may pass."""
+        self.sharpen()
         coef = self._tidied()
         found = certificate_from(self.problem, coef, self.point.fitted, self.point.error)
         if found.least_shortfall <= self.options.tol:

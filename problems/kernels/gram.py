@@ -100,6 +100,10 @@ class Gram(ABC):
     def subset(self, rows: Rows) -> Gram:
         """The Gram matrix of these rows alone."""
 
+    def dot_at(self, places: Rows, rows: Rows, coef: Floats) -> Floats:
+        """dot(rows, coef)[places]"""
+        return self.dot(rows, coef)[places]
+
     def rows(self, rows: Rows, out: Floats | None = None) -> Floats:
         """K[rows]"""
         return self.block(rows, np.arange(len(self)), out)

@@ -55,11 +55,17 @@ class PairwiseGram(Gram):
         return self.kernel.block(take(self._points, rows), self._points, out)
 
     def dot(self, rows: Rows, coef: Floats) -> Floats:
-        centres, parts = take(self._points, rows), pieces(len(self), len(rows) * self.entry_time)
+        return self._sums(self._points, rows, coef)
+
+    def dot_at(self, places: Rows, rows: Rows, coef: Floats) -> Floats:
+        return self._sums(take(self._points, places), rows, coef)
+
+    def _sums(self, points: Any, rows: Rows, coef: Floats) -> Floats:
+        centres, parts = take(self._points, rows), pieces(len(points), len(rows) * self.entry_time)
         if len(parts) == 1:
-            return self.kernel.sums(centres, coef, self._points)
+            return self.kernel.sums(centres, coef, points)
         return np.concatenate(
-            in_parallel(lambda part: self.kernel.sums(centres, coef, self._points[part]), parts)
+            in_parallel(lambda part: self.kernel.sums(centres, coef, points[part]), parts)
         )
 
     def measure(self, coef: Floats) -> Measure:

@@ -53,6 +53,8 @@ def approach(start: Start) -> Outcome:
 
 def finish(start: Start) -> Outcome:
     """Step to the end."""
+    if not start.dual.squared:  # Otherwise the first step takes a fresh product anyway.
+        start.run.sharpen()
     return Outcome.OPTIMAL if _constant_fits(start.run) else _converge(start.run, start.begin())
 
 

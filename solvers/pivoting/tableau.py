@@ -42,6 +42,7 @@ class Tableau:
         self.run, self.dual = run, run.problem.dual
         self.rows: Rows = np.concatenate((_PLACEHOLDERS, rows))
         self.T = run.point.gram.block(self.rows, self.rows)
+        slope = self._sharp_slope(rows) if run.point.is_rough else run.slope()[rows]
         self.T[:SLACKS, :SLACKS] = 0.0
         self.state: Floats = np.zeros((STATE_ROWS, len(self.rows)))
         # Both slacks start basic. That of a constraint which the model lacks has no bounds.
@@ -53,16 +54,25 @@ class Tableau:
             state[LOW, BUDGET] = -np.inf
         else:
             state[VALUE, BUDGET] = unspent
-        self._enrol(rows)
+        self._enrol(rows, slope)
         n = len(self.rows)
         self.pending = np.empty((2, int(_WAITING + _WAITING_PER_VARIABLE * n), n))
         self.waiting = np.zeros(2, np.intp)
 
-    def _enrol(self, rows: Rows) -> None:
+    def _sharp_slope(self, rows: Rows) -> Floats:
+        """Only these rows need all its digits yet, and their block holds much of the product."""
+        point, dual = self.run.point, self.dual
+        u, outside = point.coef[rows], point.coef != 0
+        outside[rows] = False
+        fitted = self.T[SLACKS:, SLACKS:] @ u
+        if len(others := outside.nonzero()[0]):
+            fitted += point.gram.dot_at(rows, others, point.coef[others])
+        return dual.target[rows] - fitted - dual.ridge[rows] * u
+
+    def _enrol(self, rows: Rows, slope: Floats) -> None:
         """Describe the rows, and complete their entries of the kernel to those of (22)."""
         dual, state, n = self.dual, self.state[:, SLACKS:], len(self.rows)
         state[VALUE] = u = self.run.point.coef[rows]
-        slope = self.run.slope()[rows]
         state[SIGN] = signs = np.copysign(1.0, u + (u == 0) * slope)
         diagonal = self.T.ravel()[SLACKS * (n + 1) :: n + 1]
         diagonal += dual.ridge[rows]

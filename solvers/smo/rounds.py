@@ -54,9 +54,6 @@ def approach(run: Run) -> Outcome:
     is_in_range = min(sizes) > 1 / _SINGLE_RANGE and max(sizes) < _SINGLE_RANGE
     smo = _Smo(run, np.float32 if is_in_range else np.float64)
     _come_near(run, smo)
-    if smo.is_rough:
-        run.jump_to(point.coef)
-        smo.is_rough = False
     return _converge_if_quicker(run, smo)
 
 
@@ -106,6 +103,8 @@ def _converge_if_quicker(run: Run, smo: "_Smo") -> Outcome:
         enough = 2 * (share**0.5 if dual.squared else share) / caution
         if enough <= run.rounding or smo.time_to(enough) > exact_time:
             break
+        run.sharpen()
+        smo.is_rough = False
         arrived = smo.round(enough, exact_time / smo.step_time / _PROBES, _SINGLE_REDUCTION)
         if arrived or smo.after <= enough:
             if run.offer():
@@ -181,7 +180,7 @@ class _Smo:
             return True
         if self.is_rough and self.is_whole:
             point.coef[:] = u
-            point.adopt(dual.target - slope - dual.ridge * u)
+            point.adopt(dual.target - slope - dual.ridge * u, is_rough=True)
         else:
             point.assign(rows, u, self.gram if self.is_rough else None)
 
