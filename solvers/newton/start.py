@@ -19,9 +19,12 @@ from tubefit.support.linear_algebra import factorise, substitute
 
 _MANY_ROWS = 1500  # Beyond this, moving them one or two at a time is slow.
 _FEW_FEATURES = 100  # They are as thin as a sketch of them would be.
-# SMO's time grows with the support vectors, and Newton's does not. It wins from about this share of
-# the rows, as a budget fixes it or as a trial fit suggests; sooner if they all stay free.
-_MANY_BY_BUDGET, _MANY_BY_TRIAL, _MANY_IF_SQUARED = 0.15, 0.4, 0.15
+_MANY_IF_SQUARED = 0.15  # Of the rows, outside the tube of a trial fit.
+# Fitted to both engines' times on 331 problems of low rank and 400 to 5,000 rows, where they come
+# within 5% of always choosing the quicker. The overhead is that of Newton's steps, in columns.
+_STIFFNESS, _ROWS_PER_COLUMN, _OVERHEAD, _IF_STORED = 150, 9.0, 50, 2
+_STILL_OUTSIDE = 0.5  # Of the rows outside a rough fit's tube: those that end as support vectors.
+_GUESSED_ERROR, _FEWEST_COLUMNS = 0.1, 32
 # A kernel has low rank if sketches of these multiples of sqrt(N) columns leave at most these shares
 # of its diagonal. The first gives a poor sketch up early.
 _LOW_RANK = ((1, 0.1), (3, 0.02))
@@ -42,7 +45,7 @@ _MOST_SKETCH_STEPS = 60  # About three times the usual.
 # The stand-in's errors show once the damping is a few times what it leaves of the diagonal. But a
 # large face on the true kernel is worse, so then it goes on a little further.
 _ERRORS_SHOW, _IF_FACE_IS_LARGE = 5, 0.3
-_SETTLED_ROWS, _SETTLED_SHARE = 5, 1e-3
+_SETTLED_ROWS, _SETTLED_SHARE = 25, 1e-3
 
 
 class Start:
@@ -61,11 +64,9 @@ class Start:
             return has_features and self.run.working_set().n_violating > _MANY_ROWS
         if has_features:
             return not storing.is_better_stored(self.run)
-        if self.n <= _MANY_ROWS or storing.tube_holds_most_rows(self.dual):
+        if self.n <= storing.FEW_ROWS or storing.tube_holds_most_rows(self.dual):
             return False
-        # A slow kernel would be stored for SMO, beside which a sketch costs nothing.
-        is_worth_a_sketch = self.run.problem.gram.is_slow or self._expects_many_support_vectors()
-        return is_worth_a_sketch and all(self._sketch_leaves(*test) for test in _LOW_RANK)
+        return self._beats_a_factorisation() if self.dual.squared else self._beats_smo()
 
     def begin(self) -> Newton:
         newton, H = self.newton, self.gram.features
@@ -81,17 +82,50 @@ class Start:
             self._start_from_sketch()
         return newton
 
-    def _expects_many_support_vectors(self) -> bool:
-        dual = self.dual
-        if dual.budget is not None:
-            return dual.budget > _MANY_BY_BUDGET * dual.total_cost
-        share_outside = float((self._trial_errors > dual.epsilon).mean())
-        return share_outside > (_MANY_IF_SQUARED if dual.squared else _MANY_BY_TRIAL)
+    def _beats_a_factorisation(self) -> bool:
+        """Under squared loss all the support vectors are free, and SMO leaves a large face."""
+        if self.n <= _MANY_ROWS:
+            return False
+        # A slow kernel would be stored for SMO, beside which a sketch costs nothing.
+        is_slow = self.run.problem.gram.is_slow
+        return (is_slow or self._share_outside > _MANY_IF_SQUARED) and self._has_low_rank()
 
-    def _sketch_leaves(self, roots: int, share: float) -> bool:
+    def _beats_smo(self) -> bool:
+        """Whether a good sketch is thin enough. The cheapest evidence against that comes first."""
+        guess = _GUESSED_ERROR * self.dual.spread
+        if self._affordable_rank(self.dual.share_outside, guess) < _FEWEST_COLUMNS:
+            return False
+        if not self._has_low_rank():
+            return False
         sketch = self.newton.faces.sketch
-        is_enough = sketch.grow(self._importance, roots * self.n**0.5)
-        return is_enough or bool(sketch.left.mean() <= share * self.gram.largest)
+        rank = self._affordable_rank(self._share_outside, float(self._trial_errors.mean()))
+        if rank >= min(_MOST_RANK * self.n, sketch.max_rank):
+            return True
+        return rank >= _FEWEST_COLUMNS and sketch.grow(self._importance, rank)
+
+    def _affordable_rank(self, share_outside: float, error: float) -> float:
+        """That of a sketch on which Newton's method would take as long as SMO.
+
+        Newton's time grows with N times the rank. SMO's grows with N times the support vectors, and
+        with the root of the stiffness: how many typical errors one row can pull its own fit by.
+        """
+        dual, gram = self.dual, self.run.problem.gram
+        share = _STILL_OUTSIDE * share_outside if dual.budget is None else dual.budget / dual.total_cost
+        stiffness = dual.usual_cost * gram.largest / (error or np.inf)
+        work = share * self.n * (1 + stiffness / _STIFFNESS) ** 0.5
+        return float(work * (_IF_STORED if gram.is_slow else 1) / _ROWS_PER_COLUMN - _OVERHEAD)
+
+    @property
+    def _share_outside(self) -> float:
+        return float((self._trial_errors > self.dual.epsilon).mean())
+
+    def _has_low_rank(self) -> bool:
+        sketch, total = self.newton.faces.sketch, self.gram.largest * self.n
+        for roots, share in _LOW_RANK:
+            importance = np.full(self.n, 1 / (share * total or 1.0))
+            if not sketch.grow(importance, roots * self.n**0.5):
+                return False
+        return True
 
     @cached_property
     def _importance(self) -> Floats:

@@ -16,7 +16,7 @@ from tubefit.support.threads import MULTIPLY_ADD
 _SMALL_SQUARED_FACE = 150
 # So many wrong rows, and this share of the free ones, add little to the cost of building a tableau.
 _FEW_VIOLATIONS, _VIOLATIONS_PER_FREE_ROW = 20, 0.1
-FEW_ROWS = 100  # Pivots on all of them take less time than setting up any other engine.
+FEW_ROWS = 160  # Pivots on all of them take less time than setting up any other engine.
 _NEARLY_ALL = 0.8  # Of a small problem's rows: taking the rest too saves a round.
 _ROUND_TIME, _SCAN_TIME = 2e5, 15  # Nanoseconds: for a round, and for each variable in a pivot.
 
