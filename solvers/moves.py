@@ -6,7 +6,7 @@ A row moves up or down, and that either grows |u_i| or shrinks it: four kinds of
 import math
 from typing import Any
 
-from tubefit.support.jit import like, subroutine, to_bits, where
+from tubefit.support.jit import from_bits, like, subroutine, to_bits, where
 
 GROW_UP, SHRINK_UP, GROW_DOWN, SHRINK_DOWN = range(4)
 KINDS = 4
@@ -27,10 +27,17 @@ def ranked(value: Any, index: int, index_bits: int) -> Any:
     """An integer as wide as `value` and ordered as it is, with `index` in its lowest bits.
 
     The greatest of these tells where the greatest value is, and unlike a search it vectorises.
+    Negative values come out in reverse order, unless they are first made `sortable`.
     """
     bits = to_bits(value)
-    ordered = where(bits < like(bits, 0), like(bits, ~to_bits(-value)), bits)
-    return like(bits, like(bits, ordered & like(bits, ~index_bits)) | like(bits, index))
+    return like(bits, like(bits, bits & like(bits, ~index_bits)) | like(bits, index))
+
+
+@subroutine
+def sortable(value: Any) -> Any:
+    """A float whose bits, as an integer, are ordered as `value` is."""
+    bits = to_bits(value)
+    return from_bits(value, where(bits < like(bits, 0), like(bits, ~to_bits(-value)), bits))
 
 
 def index_bits(count: int) -> int:

@@ -32,6 +32,7 @@ _SINGLE_REDUCTION = 1e-5  # What one round in singles can take off the steepest 
 # soon go stale, so a round takes only a little off its steepest rate.
 _SETTLED_SHARE, _UNSETTLED_REDUCTION, _SETTLED_REDUCTION = 0.01, 0.25, 0.003
 _WHOLE_FROM = 0.25  # With more of the rows in play, a stored kernel's blocks are not worth copying.
+_SHRINK_BELOW = 0.5  # Of the rows. Steps on a working set this small repay computing its block.
 _STEPS_PER_ROW = 2  # On the whole kernel, the steepest rate must halve in so many steps.
 # On a working set, a round may take about as long as its pivots would.
 _STEPS_PER_CHOSEN_ROW, _MORE_PER_CHOSEN_ROW = 5, 1 / 200
@@ -204,8 +205,11 @@ class _Smo:
             fits = 3 * _SINGLE_BYTES * n * n <= self.run.options.memory  # In both precisions.
             suits = n <= storing.CACHE_ROWS or (is_busy and fits)
             self._whole = gram.lazy_rows(self.dtype) if suits else None
+        elif self._whole is not None and n > storing.CACHE_ROWS:
+            if len(chosen.rows) < _SHRINK_BELOW * n:
+                self._whole, self.gram = None, gram.in_singles()
         self.is_whole = self._whole is not None
         if self._whole is not None:
             return np.arange(n), self._whole
-        block = gram.block(chosen.rows, chosen.rows)
+        block = self.gram.block(chosen.rows, chosen.rows)
         return chosen.rows, whole_rows(block.astype(self.dtype, copy=False))

@@ -13,7 +13,7 @@ import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.kernels import LazyRows, fetch
-from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate, ranked
+from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate, ranked, sortable
 from tubefit.support.jit import compiled, larger, like, smaller, subroutine, where
 
 NONE = -1
@@ -110,13 +110,13 @@ def _update_rates(
 ) -> None:
     """Let every rate follow these changes of u, and find the steepest row for each kind of move."""
     zero = like(change_i, 0)
-    none = ranked(like(zero, -math.inf), index_bits, index_bits)
+    none = ranked(sortable(like(zero, -math.inf)), index_bits, index_bits)
     grow_up = shrink_up = grow_down = shrink_down = none
     for k in range(len(signs)):
         rise = change_i * row_i[k] + change_j * row_j[k]
         up, down, sign = rates[0, k] - rise, rates[1, k] + rise, signs[k]
         rates[0, k], rates[1, k] = up, down
-        up_rank, down_rank = ranked(up, k, index_bits), ranked(down, k, index_bits)
+        up_rank, down_rank = ranked(sortable(up), k, index_bits), ranked(sortable(down), k, index_bits)
         grow_up = larger(grow_up, where(sign < zero, none, up_rank))
         shrink_up = larger(shrink_up, where(sign < zero, up_rank, none))
         grow_down = larger(grow_down, where(sign > zero, none, down_rank))
