@@ -106,5 +106,5 @@ def _upper_quantile(dual: Dual, values: Floats, mass: float) -> Interval:
         order = counted[values[counted].argsort()[::-1]]
         rising = values[order[::-1]]
         places = (len(order) - 1 - cost[order].cumsum().searchsorted(masses)).tolist()
-    low, high = (rising.item(min(max(place, 0), len(rising) - 1)) for place in places)
+    low, high = rising.take(places, mode="clip").tolist()
     return low, high

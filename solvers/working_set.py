@@ -6,16 +6,14 @@ its working set is optimal.
 """
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.problems.dual import Dual
 from tubefit.problems.offsets import Offsets, best_offsets
-from tubefit.solvers.moves import GROW_DOWN, KINDS, descent_rate
-from tubefit.support.jit import compiled, compiled_sums, where
+from tubefit.solvers.moves import GROW_DOWN, GROW_UP, KINDS, SHRINK_DOWN, SHRINK_UP, descent_rate
+from tubefit.support.jit import compiled_sums, where
 
 _BYTES_PER_ENTRY = 16  # A round's block may take half of the memory budget.
 _FEWEST_ROWS = 4 * KINDS
@@ -24,6 +22,7 @@ _FEWEST_ROWS = 4 * KINDS
 _FIRST_QUOTA, _ROOTS_OF_ROWS = 16, 1.5
 # Beside the rows that violate (17) come half as many again, and a few, that soon may.
 _PER_VIOLATION, _SPARE_ROWS, _SPARE_PER_FREE_ROW = 1.5, 6, 1 / 32
+_TAKEN = -1e300  # Stands for the rates of a row that is chosen whatever they are.
 
 
 def most_free_rows(memory: float) -> int:
@@ -51,28 +50,31 @@ class WorkingSet:
         self.n_support, above, top, below, bottom = _sum_free_rows(guide, u, dual.bound)
         self.n_free = above + below
         self.offsets = offsets or _offsets(dual, u, guide, above, top, below, bottom)
-        self._room = most_free_rows(memory)
-        # Where the free rows are too many to take them all, they compete with the others.
-        self._takes_all_free = self.n_free <= self._room
-        self._rates, self._movers = np.empty((KINDS, len(u))), np.empty((KINDS, len(u)), np.intp)
-        self._counts, self._is_free = np.zeros((2, KINDS), np.intp), np.empty(len(u), bool)
-        state = guide, u, dual.bound, *self.offsets, negligible, not self._takes_all_free
-        _list_moves(*state, self._rates, self._movers, self._counts, self._is_free)
-        self.n_violating = sum(self._counts[1].tolist())
+        self._room = most_free_rows(memory)  # Any more free rows compete with the others.
+        self._rates = np.empty((KINDS, len(u)))
+        state = guide, u, dual.bound, *self.offsets, negligible
+        self._violating = _rate_moves(*state, self.n_free <= self._room, self._rates)
+        self.n_violating = sum(self._violating)
+        self._rows: Rows | None = None
 
-    @cached_property
+    @property
     def rows(self) -> Rows:
-        n = len(self._is_free)
-        is_chosen = self._is_free if self._takes_all_free else np.zeros(n, bool)
+        if self._rows is None:
+            self._rows = self._choose()
+        return self._rows
+
+    def _choose(self) -> Rows:
+        n, takes_all_free = self._rates.shape[1], self.n_free <= self._room
+        is_chosen = self._rates[GROW_UP] == _TAKEN
         most = _FIRST_QUOTA + self.n_free / KINDS + min(self.n_support, _ROOTS_OF_ROWS * n**0.5)
         spare = _SPARE_ROWS + _SPARE_PER_FREE_ROW * self.n_free
-        for kind, (count, violating) in enumerate(self._counts.T.tolist()):
+        for rates, violating in zip(self._rates, self._violating, strict=True):
             quota = 2 * self._room // KINDS
-            if self._takes_all_free:
+            if takes_all_free:
                 quota = int(min(_PER_VIOLATION * violating + spare, most, quota / 2))
-            movers = self._movers[kind, :count]
-            if count > quota:
-                movers = movers[self._rates[kind, :count].argpartition(-quota)[-quota:]]
+            movers = (rates > _TAKEN).nonzero()[0]
+            if len(movers) > quota:
+                movers = movers[rates[movers].argpartition(-quota)[-quota:]]
             is_chosen[movers] = True
         return is_chosen.nonzero()[0]
 
@@ -109,32 +111,34 @@ def _sum_free_rows(slope: Floats, u: Floats, bound: Floats) -> tuple[int, int, f
     return support, above, top, below, bottom
 
 
-@compiled
-def _list_moves(
+@compiled_sums
+def _rate_moves(
     slope: Floats,
     u: Floats,
     bound: Floats,
     intercept: float,
     epsilon: float,
     negligible: float,
-    with_free_rows: bool,
+    takes_all_free: bool,
     rates: Floats,
-    movers: Rows,
-    counts: Rows,
-    is_free: NDArray[np.bool],
-) -> None:
-    """For each kind of move: list the rows that can make it, with their rates. `counts` receives
-    how many there are, and how many of them are fixed and violate (17)."""
+) -> tuple[int, int, int, int]:
+    """Fill in each row's rate for each kind of move, or -inf if it cannot make that kind.
+
+    Returns for each kind the number of fixed rows that violate (17).
+    """
+    grow_up = shrink_up = grow_down = shrink_down = 0
     for i in range(len(u)):
-        coef, limit = u[i], bound[i]
+        coef, limit, residual = u[i], bound[i], slope[i] - intercept
         is_fixed = (coef == 0) | (abs(coef) >= limit)
-        is_free[i] = not is_fixed
-        for side in range(2):
-            way = 1.0 - 2 * side
-            rate = descent_rate(way, coef, slope[i] - intercept, limit, epsilon)
-            # Every move is written down, and only then counted or not: a branch would be slower.
-            kind = GROW_DOWN * side + (way * coef < 0)
-            place = counts[0, kind]
-            rates[kind, place], movers[kind, place] = rate, i
-            counts[0, kind] = place + ((rate > -np.inf) & (is_fixed | with_free_rows))
-            counts[1, kind] += is_fixed & (rate > negligible)
+        competes = is_fixed | (not takes_all_free)
+        up = where(competes, descent_rate(1.0, coef, residual, limit, epsilon), _TAKEN)
+        down = where(competes, descent_rate(-1.0, coef, residual, limit, epsilon), _TAKEN)
+        rates[GROW_UP, i] = where((coef < 0) & competes, -np.inf, up)
+        rates[SHRINK_UP, i] = where(coef < 0, up, -np.inf)
+        rates[GROW_DOWN, i] = where(coef > 0, -np.inf, down)
+        rates[SHRINK_DOWN, i] = where(coef > 0, down, -np.inf)
+        rises, falls = is_fixed & (up > negligible), is_fixed & (down > negligible)
+        grow_up, shrink_up = grow_up + (rises & (coef == 0)), shrink_up + (rises & (coef != 0))
+        grow_down += falls & (coef == 0)
+        shrink_down += falls & (coef != 0)
+    return grow_up, shrink_up, grow_down, shrink_down

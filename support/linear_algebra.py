@@ -16,7 +16,8 @@ Array = NDArray[np.floating[Any]]
 _PANEL = 256  # Wide enough for matrix products at full speed.
 _STRIP = 96  # Rows whose update stays in the processor's cache until it is added.
 _CACHED_WHOLE, _CACHED_PART = 2**19, 2**17  # Entries that stay in the slowest and a faster cache.
-_SQUARED_AT_ONCE = 1024  # Rows enough to repay adding their square to the others'.
+_SQUARED_ROWS = 1024  # Enough to repay adding their square to the others'.
+_SQUARES_AT_ONCE = 8
 _ONE_CALL = 6 * _PANEL  # Up to this size, LAPACK takes some 50 ms and threads gain little.
 
 
@@ -25,7 +26,7 @@ def product(A: Array, B: Array, out: Array | None = None) -> Array:
     width = 1 if B.ndim == 1 else B.shape[1]
     parts = pieces(len(A), A.shape[1] * max(width * MULTIPLY_ADD, FETCH))
     if len(parts) == 1:
-        return np.matmul(A, B, out=out)
+        return A.dot(B) if out is None else np.matmul(A, B, out=out)
     result = np.empty((len(A), *B.shape[1:])) if out is None else out
     in_parallel(lambda rows: np.matmul(A[rows], B, out=result[rows]), parts)
     return result
@@ -43,32 +44,40 @@ class ChosenRows:
         matrix, rows = self._matrix, self._rows[part]
         return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix[rows]
 
-    def _each(self, work: Callable[[slice, Array], Array], step: int, time: float) -> list[Array]:
-        if self._whole is not None:
-            return [work(slice(None), self._whole)]
+    def _each(self, work: Callable[[slice, Array], Array]) -> list[Array]:
+        step = 1 + _CACHED_PART // self._matrix.shape[1]
         parts = [slice(top, top + step) for top in range(0, len(self._rows), step)]
-        return in_parallel(lambda part: work(part, self._part(part)), parts, time)
-
-    def _streamed(self, work: Callable[[slice, Array], Array]) -> list[Array]:
-        return self._each(work, 1 + _CACHED_PART // self._matrix.shape[1], self._size * FETCH)
+        return in_parallel(lambda part: work(part, self._part(part)), parts, self._size * FETCH)
 
     def combine(self, vectors: Array) -> Array:
         """vectors @ G"""
-        return reduce(add, self._streamed(lambda part, G: vectors[..., part] @ G))
+        if self._whole is not None:
+            return np.dot(vectors, self._whole)
+        return reduce(add, self._each(lambda part, G: vectors[..., part] @ G))
 
     def apply(self, weights: Array) -> Array:
         """weights @ G'"""
-        return np.concatenate(self._streamed(lambda _, G: weights @ G.T), axis=-1)
+        if self._whole is not None:
+            return np.dot(weights, self._whole.T)
+        return np.concatenate(self._each(lambda _, G: weights @ G.T), axis=-1)
 
-    def square(self, weights: Array | None) -> Array:
-        """G' diag(weights) G, for positive weights."""
+    def square(self, weights: Array | None, between: Callable[[], None]) -> Array:
+        """G' diag(weights) G, for positive weights. A long job calls `between` now and then."""
 
-        def of_part(part: slice, G: Array) -> Array:
+        def of_part(part: slice) -> Array:
+            G = self._part(part) if self._whole is None else self._whole
             G = G if weights is None else G * np.sqrt(weights[part, None])
-            return G.T @ G
+            return np.dot(G.T, G)
 
-        time = self._size * self._matrix.shape[1] * MULTIPLY_ADD / 2
-        return reduce(add, self._each(of_part, _SQUARED_AT_ONCE, time))
+        if self._whole is not None:
+            return of_part(slice(None))
+        count, width = len(self._rows), self._matrix.shape[1]
+        parts = pieces(count, width * width * MULTIPLY_ADD / 2, _SQUARED_ROWS)
+        total = np.zeros((width, width))
+        for first in range(0, len(parts), _SQUARES_AT_ONCE):
+            between()
+            total += reduce(add, in_parallel(of_part, parts[first : first + _SQUARES_AT_ONCE]))
+        return total
 
 
 def add_outer_products(matrix: Array, vectors: Array, weight: float) -> None:

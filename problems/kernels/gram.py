@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -277,8 +277,8 @@ def add_rows(matrix: Floats, rows: Rows, coef: Floats) -> Floats:
         loops.add_rows(matrix, rows[part], coef[part], total)
         return total
 
-    first, *others = in_parallel(add, pieces(len(rows), matrix.shape[1] * FETCH))
-    return sum(others, first)
+    parts = pieces(len(rows), matrix.shape[1] * FETCH)
+    return add(parts[0]) if len(parts) == 1 else reduce(np.add, in_parallel(add, parts))
 
 
 def add_rows_carefully(matrix: Floats, coef: Floats, rounding: float) -> Measure:

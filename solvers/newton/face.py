@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.arrays import EPS, Floats, Rows, greatest, least
 from tubefit.problems.dual import Dual
 from tubefit.problems.kernels import Gram
 from tubefit.problems.offsets import Offsets
@@ -40,31 +40,31 @@ _ROUNDING = 16 * EPS  # Of |u|_1: what a constraint may be missed by.
 
 
 def solve_constraints(
-    dual: Dual, u: Floats, signs: Floats | Rows, right: Floats, solved: Floats, offsets: Offsets
+    dual: Dual, u: Floats, signs: Floats, right: Floats, solved: Floats, offsets: Offsets
 ) -> tuple[Floats, Offsets, bool]:
     """The changes of the free rows and of the `offsets`, and whether the constraints then hold.
 
     `right` holds the free rows' residuals, ones and their signs, and `solved` their images under
     the inverse. This is the 2 x 2 Schur complement of (22), with epsilon kept at least 0.
     """
-    (sum_excess, bb, be), (size_excess, eb, ee) = (right[1:] @ solved.T).tolist()
-    total, size = float(u.sum()), float(u @ signs)
+    (sum_excess, bb, be), (size_excess, eb, ee) = right[1:].dot(solved.T).tolist()
+    total, size = float(np.add.reduce(u)), float(u.dot(signs))
     are_met, b, widening = True, 0.0, 0.0
 
-    def change(excess: float, curvature: float, least: float) -> float:
+    def change(excess: float, curvature: float, lowest: float) -> float:
         nonlocal are_met
         if curvature > 0:
-            return max(excess / curvature, least)
-        if abs(excess) <= _ROUNDING * size or (excess < 0 and least == 0):
+            return max(excess / curvature, lowest)
+        if abs(excess) <= _ROUNDING * size or (excess < 0 and lowest == 0):
             return 0.0
         # No free row can meet the constraint: aim far, and the line search stops at a kink.
         are_met = False
-        return max(math.copysign(_FAR * (dual.spread + abs(offsets[0])), excess), least)
+        return max(math.copysign(_FAR * (dual.spread + abs(offsets[0])), excess), lowest)
 
     if dual.budget is not None:
         if dual.has_intercept and bb > 0:
             # Free rows of one sign see only one edge of the tube, and cannot tell its width.
-            has_both_signs = bool(right[2].min() < right[2].max())
+            has_both_signs = least(right[2]) < greatest(right[2])
             size_excess = has_both_signs * (size_excess - eb / bb * sum_excess) - eb / bb * total
             ee = has_both_signs * (ee - eb / bb * be)
         widening = change(size_excess + (size - dual.budget), ee, -offsets[1])
@@ -105,7 +105,7 @@ class FaceSolver:
             by_features = woodbury_time(n, H.shape[1])
         direct = min(by_rows, by_features)
         may_iterate = direct > self._worth_iterating or direct == np.inf
-        has_digits = ridge.min() > _TINY_RIDGE * n * gram.largest
+        has_digits = least(ridge) > _TINY_RIDGE * n * gram.largest
         if by_features < by_rows and has_digits and not may_iterate:
             return self._features_on(rows, ridge).solve(right, shift)
 
@@ -165,7 +165,7 @@ class FaceSolver:
         affordable = (n * n * gram.entry_time / 4 / (len(gram) * MULTIPLY_ADD)) ** 0.5
         is_near = sketch.rank > 0 and sketch.left @ importance < _WITHIN_REACH
         is_close = is_near and sketch.grow(importance, min(affordable, _GROWTH * sketch.rank))
-        if is_close and ridge.min() > _TINY_RIDGE * n * gram.largest:
+        if is_close and least(ridge) > _TINY_RIDGE * n * gram.largest:
             return self._sketch_inverse(rows, ridge)(right)
         multiplier = gram.multiplier(rows, self.run.options.memory)
         system = System(self.run, multiplier.apply, ridge, right, accuracy)

@@ -9,11 +9,11 @@ the u that minimises stiffness u^2 / 2 - pull u + epsilon |u| within its bound.
 
 import math
 
-from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.arrays import EPS, Floats
 from tubefit.solvers.moves import descent_rate
 from tubefit.support.jit import compiled, compiled_sums, larger, smaller, where
 
-FREE, AT_BOUND = 1, 2
+FREE, AT_BOUND = 1.0, 2.0
 _ROUNDING = 4 * EPS  # Of the terms of a residual.
 
 
@@ -27,7 +27,7 @@ def update_status(
     intercept: float,
     epsilon: float,
     signed: bool,
-    status: Rows,
+    status: Floats,
 ) -> int:
     """Fix the free rows that overshot, and free the fixed rows that violate (17); count them."""
     changes = 0
@@ -41,7 +41,7 @@ def update_status(
             if descent_rate(way, coef, residual, bound[i], epsilon) > rounding:
                 new = where(signed & (where(old, old, residual) <= 0), -FREE, FREE)
         elif signed & (old * coef < 0):  # Far enough past zero, it has reached the other edge.
-            new = where(stiffness[i] * abs(coef) > 2 * epsilon, -old, 0)
+            new = where(stiffness[i] * abs(coef) > 2 * epsilon, -old, 0.0)
         elif abs(coef) > bound[i]:
             new = where(coef > 0, AT_BOUND, -AT_BOUND)
         changes += new != old

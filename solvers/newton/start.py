@@ -110,7 +110,9 @@ class Start:
         with the root of the stiffness: how many typical errors one row can pull its own fit by.
         """
         dual, gram = self.dual, self.run.problem.gram
-        share = _STILL_OUTSIDE * share_outside if dual.budget is None else dual.budget / dual.total_cost
+        share = (
+            _STILL_OUTSIDE * share_outside if dual.budget is None else dual.budget / dual.total_cost
+        )
         stiffness = dual.usual_cost * gram.largest / (error or np.inf)
         work = share * self.n * (1 + stiffness / _STIFFNESS) ** 0.5
         return float(work * (_IF_STORED if gram.is_slow else 1) / _ROWS_PER_COLUMN - _OVERHEAD)

@@ -17,7 +17,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats, Rows
+from tubefit.problems.arrays import EPS, Floats, Rows, greatest, least
 from tubefit.problems.dual import Dual
 from tubefit.problems.offsets import Offsets, best_offsets
 from tubefit.solvers.newton.face import FaceSolver, solve_constraints
@@ -45,7 +45,7 @@ _SEARCH_ACCURACY, _SEARCH_TRIALS = 1e-3, 60  # Of the first slope; a bound that 
 class Newton:
     model: Floats
     model_fitted: Floats
-    status: Rows
+    status: Floats
 
     def __init__(self, run: Run, dual: Dual, point: Point) -> None:
         self.run, self.dual, self.point = run, dual, point
@@ -56,9 +56,9 @@ class Newton:
         self._constraints_met, self._held_by_damping = False, 0.0
         self._is_from_model = False
         # Less than this on the diagonal is lost in the kernel's rounding.
-        self.least_damping = EPS * (gram.largest or (dual.spread or 1.0) / float(dual.cost.max()))
+        self.least_damping = EPS * (gram.largest or (dual.spread or 1.0) / greatest(dual.cost))
         self._least_ridge = _LEAST_RIDGE * gram.norms**2
-        self._idle_damping = _IDLE_DAMPING * float(dual.ridge.min())
+        self._idle_damping = _IDLE_DAMPING * least(dual.ridge)
 
     def start_at_zero(self, damping: float) -> None:
         offsets = best_offsets(self.dual, self.dual.target)
@@ -74,7 +74,7 @@ class Newton:
         typical = math.sqrt(violations @ violations / (np.count_nonzero(violations) or 1))
         self.start_on_face(self._status_of(u), offsets, typical / 2 / float(abs(u).max()))
 
-    def start_on_face(self, status: Rows, offsets: Offsets, damping: float) -> None:
+    def start_on_face(self, status: Floats, offsets: Offsets, damping: float) -> None:
         self.model, self.model_fitted = self.point.coef.copy(), self.point.fitted.copy()
         self.status, self.offsets = status, offsets
         self._recentre(self.model.copy(), damping)
@@ -154,18 +154,18 @@ class Newton:
     def _read_face_from_model(self) -> None:
         self.status, self._is_from_model = self._status_of(self._response()), True
 
-    def _status_of(self, u: Floats) -> Rows:
-        signs = np.sign(u).astype(np.intp)
+    def _status_of(self, u: Floats) -> Floats:
+        signs = np.sign(u)
         is_fixed = abs(u) >= self.dual.bound
         return np.where(is_fixed, AT_BOUND * signs, signs if self.dual.has_tube else FREE)
 
     def _solve_face(self) -> Offsets:
         """Move `point` to the minimum on the face, and return the offsets there."""
         point, dual, status = self.point, self.dual, self.status
-        level = abs(status)
-        self.free = free = (level == FREE).nonzero()[0]
-        u = np.where(level == AT_BOUND, np.copysign(dual.bound, status), 0.0)
-        u[free] = point.coef[free]
+        self.free = free = (abs(status) == FREE).nonzero()[0]
+        signs = np.sign(status)
+        u = signs * dual.cost  # A squared loss has no bound, and so no row at it.
+        u[free] = u_free = point.coef[free]
         # Through dense features, the fixed rows' moves need reach only the free rows for now.
         shift = point.shift_to(u)
         if shift is None:
@@ -173,10 +173,10 @@ class Newton:
         point.limit_drift(self.run.negligible)
 
         # Solving for the change in u makes every step refine the last one's rounding.
-        (intercept, epsilon), signs, u_free = self.offsets, status[free], u[free]
-        right, solved = np.zeros((2, 3, len(free)))
+        intercept, epsilon = self.offsets
+        right, solved = np.empty((3, len(free))), np.zeros((3, len(free)))
         needed = 1 + dual.has_intercept if dual.squared else 3  # A squared loss has no budget.
-        right[1], right[2] = 1.0, signs
+        right[1], right[2] = 1.0, signs[free]
         accuracy = _FINE_ACCURACY if self.is_solved or dual.is_smooth else _ROUGH_ACCURACY
         while True:
             ridge, edges = self.stiffness[free], intercept + epsilon * right[2]
@@ -188,11 +188,11 @@ class Newton:
                 self._least_ridge = _DAMP_MORE * self._least_ridge + self.least_damping
                 self._recentre(self.centre, self.damping)
         change, (b, widening), self._constraints_met = solve_constraints(
-            dual, u, np.sign(status), right, solved, self.offsets
+            dual, u, signs, right, solved, self.offsets
         )
         # The rows' signs are as good as a random probe of how much of the face the kernel holds.
-        self._held_by_damping = self.damping * float(right[2] @ solved[2])
-        u[free] += change
+        self._held_by_damping = self.damping * float(right[2].dot(solved[2]))
+        u[free] = u_free + change
         if dual.squared and point is self.run.point and not point.gram.is_stored:
             self.run.jump_to(u)  # Every support vector moves, and this step may be the last.
         else:
@@ -205,8 +205,8 @@ class Newton:
         b, widening = offsets[0] - intercept, offsets[1] - epsilon
         change, fitted_change = point.coef - self.model, point.fitted - self.model_fitted
         pull, rise = self.target - self.model_fitted - intercept, fitted_change + b
-        at_model = float(fitted_change @ self.model) + (self.dual.budget or 0.0) * widening
-        curvature, scratch = float(fitted_change @ change), np.empty(len(pull))
+        at_model = float(fitted_change.dot(self.model)) + (self.dual.budget or 0.0) * widening
+        curvature, scratch = float(fitted_change.dot(change)), np.empty(len(pull))
 
         def slope(step: float) -> float:
             width = epsilon + step * widening

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from tubefit.problems.arrays import Floats, Rows
+from tubefit.problems.arrays import Floats, Rows, least
 from tubefit.solvers.run import Run
 from tubefit.support.linear_algebra import ChosenRows, factorise, substitute
 from tubefit.support.threads import FETCH, MULTIPLY_ADD
 
-_ROWS_AT_ONCE = 2**14  # Between checks of the clock.
 _UPDATE_TIME = 6e4  # Nanoseconds, beside those for the rows.
 _MOST_TAKEN = 4  # Times what is left. Rows that are taken away leave their rounding behind.
 
@@ -21,42 +20,40 @@ class Woodbury:
 
     def __init__(self, run: Run, factor: Floats) -> None:
         self.run, self.factor = run, factor
-        self._weights: Floats = np.zeros(len(factor))
-        self._square: Floats = np.zeros((factor.shape[1],) * 2)  # factor' diag(weights) factor
-        self._travel = 0.0  # The trace of what has been taken from it.
+        # The square is factor[rows]' diag(weights) factor[rows], with no weight above 1.
+        self._rows: Rows = np.empty(0, np.intp)
+        self._weights: Floats = np.empty(0)
+        self._square: Floats = np.zeros((factor.shape[1],) * 2)
+        self._taken = 0.0  # The trace of what has been taken from it.
 
     def choose(self, rows: Rows, ridge: Floats) -> None:
         """Let G be these rows, with this ridge."""
-        self._chosen, self._least = ChosenRows(self.factor, rows), float(ridge.min())
+        self._chosen, self._least = ChosenRows(self.factor, rows), least(ridge)
         self._shares, self._ridge = self._least / ridge, ridge
-        weights = np.zeros(len(self.factor))
-        weights[rows] = self._shares
-        if not self._follow(weights - self._weights, len(rows)):
-            self._square, self._travel = self._square_of(rows, self._shares), 0.0
-        self._weights = weights
+        if not self._follow(rows):
+            self._square, self._taken = self._square_of(self._chosen, self._shares), 0.0
+        self._rows, self._weights = rows, self._shares
         self._cholesky = factorise(self._square.copy(), self._least)
 
-    def _follow(self, change: Floats, count: int) -> bool:
-        """Update the square, if that is quicker than a new one of `count` rows, and as accurate."""
-        rising, falling = (change > 0).nonzero()[0], (change < 0).nonzero()[0]
-        saved = count - len(rising) - len(falling)
-        if saved * self._square.size * MULTIPLY_ADD / 2 < _UPDATE_TIME:
+    def _follow(self, rows: Rows) -> bool:
+        """Update the square to these rows, if that is quicker than a new one and as accurate."""
+        most_changes = len(rows) - 2 * _UPDATE_TIME / (self._square.size * MULTIPLY_ADD)
+        if most_changes <= abs(len(rows) - len(self._rows)):
             return False
-        self._square += self._square_of(rising, change[rising])
-        taken = self._square_of(falling, -change[falling])
-        self._square -= taken
-        self._travel += taken.trace()
-        return bool(self._travel <= _MOST_TAKEN * self._square.trace())
+        change = np.zeros(len(self.factor))
+        change[rows] = self._shares
+        change[self._rows] -= self._weights
+        rising, falling = (change > 0).nonzero()[0], (change < 0).nonzero()[0]
+        if most_changes <= len(rising) + len(falling):
+            return False
+        taken = self._square_of(ChosenRows(self.factor, falling), -change[falling])
+        self._square += self._square_of(ChosenRows(self.factor, rising), change[rising]) - taken
+        self._taken += taken.trace()
+        return bool(self._taken <= _MOST_TAKEN * self._square.trace())
 
-    def _square_of(self, rows: Rows, weights: Floats) -> Floats:
-        total = np.zeros_like(self._square)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            self.run.check_clock()
-            part = slice(start, start + _ROWS_AT_ONCE)
-            is_whole = len(rows) == len(self._ridge) <= _ROWS_AT_ONCE and weights is self._shares
-            chosen = self._chosen if is_whole else ChosenRows(self.factor, rows[part])
-            total += chosen.square(None if (weights[part] == 1).all() else weights[part])
-        return total
+    def _square_of(self, chosen: ChosenRows, weights: Floats) -> Floats:
+        is_plain = len(weights) == 0 or least(weights) == 1
+        return chosen.square(None if is_plain else weights, between=self.run.check_clock)
 
     def solve(self, right: Floats, shift: Floats | None = None) -> Floats:
         """(G G' + diag(ridge))^-1 times each row of `right`, the first of them less G shift.

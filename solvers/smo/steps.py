@@ -116,7 +116,10 @@ def _update_rates(
         rise = change_i * row_i[k] + change_j * row_j[k]
         up, down, sign = rates[0, k] - rise, rates[1, k] + rise, signs[k]
         rates[0, k], rates[1, k] = up, down
-        up_rank, down_rank = ranked(sortable(up), k, index_bits), ranked(sortable(down), k, index_bits)
+        up_rank, down_rank = (
+            ranked(sortable(up), k, index_bits),
+            ranked(sortable(down), k, index_bits),
+        )
         grow_up = larger(grow_up, where(sign < zero, none, up_rank))
         shrink_up = larger(shrink_up, where(sign < zero, up_rank, none))
         grow_down = larger(grow_down, where(sign > zero, none, down_rank))
