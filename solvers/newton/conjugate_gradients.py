@@ -11,6 +11,7 @@ from tubefit.solvers.run import Run
 Operator = Callable[[Floats], Floats]
 
 FEWEST_ITERATIONS = 4  # Before their pace can be judged.
+_TRIAL_SHARE = 0.4  # Of those allowed, likewise: a residual may rise for a while before it falls.
 
 
 class System:
@@ -44,7 +45,7 @@ class System:
             if (left := self._distance()) <= 0:
                 return True
             is_behind = (first - left) * within < first * self.iterations
-            if is_behind and self.iterations >= FEWEST_ITERATIONS:
+            if is_behind and self.iterations >= max(FEWEST_ITERATIONS, _TRIAL_SHARE * within):
                 break
         return False
 

@@ -41,6 +41,7 @@ _CHEAP_ROOTS, _CHEAP_GAIN = 1.5, 100  # While columns are this cheap, a finer sk
 # The first damping makes the band a third of a typical target. If C is so large that no row meets
 # its bound, it is this share of the diagonal instead.
 _FIRST_BAND, _LEAST_FIRST_DAMPING, _LEAST_FIRST_FOR_FEATURES = 1 / 3, 1e-3, 1e-5
+_LEAST_FIRST_IF_SPARSE = 1.0
 _MOST_SKETCH_STEPS = 60  # About three times the usual.
 # The stand-in's errors show once the damping is a few times what it leaves of the diagonal. But a
 # large face on the true kernel is worse, so then it goes on a little further.
@@ -158,6 +159,8 @@ class Start:
     def _first_damping(self) -> float:
         dual, norms = self.dual, self.gram.norms
         share = _LEAST_FIRST_DAMPING if self.gram.features is None else _LEAST_FIRST_FOR_FEATURES
+        if self.gram.features is not self.gram.dense_features:
+            share = _LEAST_FIRST_IF_SPARSE
         least = share * float(norms @ norms) / self.n
         if dual.squared:
             return least
