@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
+from tubefit.support.blas import add_product, solve_transposed
 from tubefit.support.threads import FETCH, MULTIPLY_ADD, in_parallel, one_blas_thread, pieces
 
 Array = NDArray[np.floating[Any]]
 
 _PANEL = 256  # Wide enough for matrix products at full speed.
-_STRIP = 96  # Rows whose update stays in the processor's cache until it is added.
+_STRIP = 160  # Rows whose update stays in the processor's cache until it is added.
 _CACHED_WHOLE, _CACHED_PART = 2**19, 2**17  # Entries that stay in the slowest and a faster cache.
 _SQUARED_ROWS = 1024  # Enough to repay adding their square to the others'.
 _SQUARES_AT_ONCE = 8
@@ -87,9 +88,9 @@ def add_outer_products(matrix: Array, vectors: Array, weight: float) -> None:
         blas.dsyrk(weight, vectors.T, beta=1.0, c=matrix.T, overwrite_c=True)
         return
 
-    def update(top: int) -> None:  # SciPy's BLAS would keep the other threads waiting.
+    def update(top: int) -> None:
         end = min(top + _STRIP, n)
-        matrix[top:end, :end] += (weight * vectors[:, top:end].T) @ vectors[:, :end]
+        add_product(matrix[top:end, :end], weight, vectors[:, top:end], vectors[:, :end])
 
     in_parallel(update, range(0, n, _STRIP)[::-1], n * n * len(vectors) * MULTIPLY_ADD / 2)
 
@@ -122,9 +123,9 @@ def _factorise_panel(matrix: Array, start: int) -> None:
     rest = matrix[:, start + _PANEL :]
 
     def eliminate(columns: slice) -> None:
-        rows = rest[panel, columns] - above.T @ rest[:start, columns]
-        solved = blas.dtrsm(1.0, corner.T, rows.T, side=1, lower=1, trans_a=1, overwrite_b=1)
-        rest[panel, columns] = solved.T
+        if start:
+            add_product(rest[panel, columns], -1.0, above, rest[:start, columns])
+        solve_transposed(corner, rest[panel, columns])
 
     if rest.size:
         in_parallel(eliminate, pieces(rest.shape[1], (start + _PANEL) * _PANEL * MULTIPLY_ADD))

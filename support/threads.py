@@ -7,6 +7,7 @@ alone, so any number of threads gives the same bits.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -44,12 +45,14 @@ def _set_threads(old: list[int], new: list[int]) -> None:
 
 
 class _OneBlasThread:
-    """A context that threads may share. The last to leave restores the setting, `granted`."""
+    """A context that threads may share. The last to leave restores the setting, `granted`, and
+    dismisses the helper threads."""
 
     def __init__(self) -> None:
         self._lock = Lock()
         self._users = 0
         self.granted: list[int] = []
+        self._helpers: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> None:
         with self._lock:
@@ -63,6 +66,14 @@ class _OneBlasThread:
             self._users -= 1
             if self._users == 0:
                 _set_threads([1] * len(self.granted), self.granted)
+                if self._helpers is not None:
+                    self._helpers.shutdown(wait=False)
+                    self._helpers = None
+
+    def helpers(self) -> ThreadPoolExecutor:
+        with self._lock:
+            self._helpers = self._helpers or ThreadPoolExecutor(min(self.granted) - 1)
+            return self._helpers
 
 
 one_blas_thread = _OneBlasThread()
@@ -101,6 +112,31 @@ def in_parallel(
         threads = min(*one_blas_thread.granted or [1], len(parts))
         if threads == 1:
             return list(map(work, parts))
-        alone = _this_thread, "is_alone", True
-        with ThreadPoolExecutor(threads, initializer=setattr, initargs=alone) as pool:
-            return list(pool.map(work, parts))
+        return _shared(work, parts, threads - 1)
+
+
+def _shared(work: Callable[[Piece], Result], parts: Sequence[Piece], helpers: int) -> list[Result]:
+    """This thread works too, so a helper that is slow to get a core holds nothing up."""
+    waiting, results = deque(enumerate(parts)), {}
+
+    def take_parts() -> None:
+        _this_thread.is_alone = True
+        try:
+            while True:
+                try:
+                    index, part = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = work(part)
+        finally:
+            _this_thread.is_alone = False
+            waiting.clear()  # After an error or Ctrl-C, the others stop too.
+
+    shifts = [one_blas_thread.helpers().submit(take_parts) for _ in range(helpers)]
+    try:
+        take_parts()
+    finally:
+        for shift in shifts:
+            if not shift.cancel():
+                shift.result()
+    return [results[index] for index in range(len(parts))]

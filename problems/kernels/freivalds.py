@@ -7,6 +7,7 @@ only two passes over X. One wrong entry moves its column's product with random s
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.pairwise import Gaussian, Polynomial
 from tubefit.problems.kernels.points import Points
 from tubefit.support.threads import FETCH, in_parallel, pieces
@@ -17,7 +18,7 @@ _GROUP = 16
 _SIGNS = np.random.default_rng(0).choice([-1.0, 1.0], 2**14)
 _ROUNDING = 8 * EPS  # Of the terms of one entry's inner product.
 _MOST_ALLOWED = 1e-10  # Where rounding would allow an entry more, the test is too weak to pass.
-ROOT_TIME = 20.0  # Nanoseconds. A quicker polynomial entry is better computed again.
+ROOT_TIME = 6.0  # Nanoseconds. A quicker polynomial entry is better computed again.
 
 
 class FreivaldsTest:
@@ -43,10 +44,9 @@ class FreivaldsTest:
     def _undone(self, K: Floats, v: Floats) -> Floats:
         """v @ the logarithms or roots of K. An even root fails if its base was negative."""
         if isinstance(self.kernel, Polynomial):
-            root = 1 / self.kernel.degree
-            return np.asarray(
-                sum(s * np.copysign(abs(row) ** root, row) for s, row in zip(v, K, strict=True))
-            )
+            total = np.zeros(K.shape[1])
+            loops.add_roots(K, v, self.kernel.degree, total)
+            return total
         whole = len(K) - len(K) % _GROUP
         groups = np.empty((whole // _GROUP + 1, K.shape[1]))
         np.multiply.reduce(K[:whole].reshape(-1, _GROUP, K.shape[1]), axis=1, out=groups[:-1])

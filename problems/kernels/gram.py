@@ -23,6 +23,7 @@ from tubefit.support.memory import require_memory
 from tubefit.support.threads import FETCH, in_parallel, pieces
 
 SLOW_ENTRY = 3.0  # Nanoseconds.
+_PARTS_AT_ONCE = 32  # Each holds three numbers for every column until it is added in.
 
 Measure = tuple[Floats, Floats]
 """A carefully summed vector, and an estimate of each entry's rounding error."""
@@ -194,7 +195,9 @@ class ArrayGram(Gram):
 
     @cached_property
     def _singles(self) -> Floats:
-        return self._K.astype(np.float32)
+        K, singles = self._K, np.empty(self._K.shape, np.float32)
+        in_parallel(lambda rows: np.copyto(singles[rows], K[rows]), pieces(len(K), len(K) * FETCH))
+        return singles
 
 
 class StoredGram(KeptGram, ArrayGram):
@@ -283,9 +286,28 @@ def add_rows(matrix: Floats, rows: Rows, coef: Floats) -> Floats:
 
 def add_rows_carefully(matrix: Floats, coef: Floats, rounding: float) -> Measure:
     """coef @ matrix, whose entries are each wrong by about `rounding` ulps."""
-    support, sums = coef.nonzero()[0], np.zeros((3, matrix.shape[1]))
-    loops.add_rows_carefully(matrix, support, coef[support], 0, sums)
-    return sums[0], sum_error(sums[0], sums[2], rounding)
+    support, width = coef.nonzero()[0], matrix.shape[1]
+
+    def add(part: slice) -> Floats:
+        sums = np.zeros((3, width))
+        loops.add_rows_carefully(matrix, support[part], coef[support[part]], 0, sums)
+        return sums
+
+    return gather_sums(add, pieces(len(support), width * FETCH), rounding)
+
+
+def gather_sums(sums_of: Callable[[slice], Floats], parts: list[slice], rounding: float) -> Measure:
+    """The total of each part's `loops.add_rows_carefully`, each counting as one more term."""
+    found = (
+        sums
+        for start in range(0, len(parts), _PARTS_AT_ONCE)
+        for sums in in_parallel(sums_of, parts[start : start + _PARTS_AT_ONCE])
+    )
+    total = next(found)
+    for sums in found:
+        loops.add_rows_carefully(sums, np.zeros(1, np.intp), np.ones(1), 0, total)
+        total[2] += sums[2]
+    return total[0], sum_error(total[0], total[2], rounding)
 
 
 def sum_error(total: Floats, squares: Floats, rounding: float) -> Floats:

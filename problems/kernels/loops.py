@@ -27,6 +27,8 @@ INPUTS_PER_PASS = 4
 LANES = 32  # Rows are padded to a multiple, as whole vectors are quicker than a remainder.
 _LINE = 64  # Bytes. A vector that straddles two lines of the cache takes twice as long to load.
 _RUN = 128  # Terms of a plain sum. Spread over the lanes of a vector, each adds up only a few.
+HIGHEST_ROOT = 7  # The degrees that `add_roots` takes have three bits.
+_LEADING_BITS_OF_ONE = float(0x3FF00000)
 CANCELLATION = 8.0  # How many times the error of a direct distance a product may leave.
 
 # tanh(r / 2) = odd / even, interpolated at Chebyshev nodes of |r| <= ln 2 / 2, to 1e-18 or 1e-10.
@@ -186,6 +188,30 @@ def polynomial_of_products(P: Floats, gamma: float, coef0: float, bits: Any, bas
             is_set = bits[k]
             for i in range(len(base)):
                 P[j, i] = P[j, i] * P[j, i] * (base[i] if is_set else 1.0)
+
+
+@subroutine
+def _towards_root(root: float, power: float, degree: int) -> float:
+    """A step of Halley's method, which triples the digits of a positive root."""
+    square = root * root
+    has = where(degree & 1, root, 1.0) * where(degree & 2, square, 1.0)
+    has *= where(degree & 4, square * square, 1.0)
+    return root + 2 * root * (power - has) / ((degree + 1) * has + (degree - 1) * power)
+
+
+@compiled
+def add_roots(K: Floats, weights: Floats, degree: int, out: Floats) -> None:
+    """out += weights @ the signed roots of K's entries, several times as quickly as by `pow`."""
+    for j in range(len(K)):
+        weight = weights[j]
+        for i in range(len(out)):
+            # A double's leading bits, as an integer, are nearly a linear function of its logarithm.
+            power = abs(K[j, i])
+            logarithm = np.int32(to_bits(power) >> 32) - _LEADING_BITS_OF_ONE
+            root = from_bits(power, np.int32(logarithm * (1 / degree) + _LEADING_BITS_OF_ONE) << 32)
+            for _ in range(3):
+                root = _towards_root(root, power, degree)
+            out[i] += weight * where(power > 0, math.copysign(root, K[j, i]), K[j, i])
 
 
 @compiled

@@ -12,7 +12,7 @@ import numpy as np
 from tubefit.problems.arrays import Floats, Rows, greatest, least
 from tubefit.problems.kernels import loops
 from tubefit.problems.kernels.freivalds import ROOT_TIME, FreivaldsTest
-from tubefit.problems.kernels.gram import CachedGram, Gram, Measure, sum_error
+from tubefit.problems.kernels.gram import CachedGram, Gram, Measure, gather_sums
 from tubefit.problems.kernels.inputs import Inputs, take
 from tubefit.problems.kernels.pairwise import Gaussian, PairwiseKernel, Polynomial
 from tubefit.problems.kernels.points import Layout, Points
@@ -28,7 +28,6 @@ _TILE_ENTRIES, _LEAST_HEIGHT = 2**16, 96
 _COUNT = np.arange(1024)
 # Symmetry saves more than its bookkeeping costs from this many support vectors, and this share.
 _SHARED_FROM, _SHARED_FROM_SHARE = 280, 0.25
-_PARTS_AT_ONCE = 32  # Each holds three numbers for every row until it is added in.
 _SINGLE_RANGE = 1e15  # Its square, summed over the inputs, is still a single.
 
 
@@ -79,15 +78,7 @@ class PairwiseGram(Gram):
             centres, points = take(self._points, support), self._points
         of_part = partial(self._careful_sums, centres, weights, points)
         parts = pieces(n, len(support) * self.entry_time)
-        if len(parts) == 1:
-            sums = of_part(parts[0])
-        else:
-            sums = np.zeros((3, n))
-            for first in range(0, len(parts), _PARTS_AT_ONCE):
-                for found in in_parallel(of_part, parts[first : first + _PARTS_AT_ONCE]):
-                    loops.add_rows_carefully(found, _COUNT[:1], np.ones(1), 0, sums)
-                    sums[2] += found[2]
-        fitted, error = sums[0], sum_error(sums[0], sums[2], self.rounding)
+        fitted, error = gather_sums(of_part, parts, self.rounding)
         if is_shared:
             fitted[order], error[order] = fitted.copy(), error.copy()
         return fitted, error
@@ -155,8 +146,8 @@ class PairwiseGram(Gram):
             if not isinstance(points, Points):
                 points = Points.of(points, Layout(points, centred=True))
             return FreivaldsTest(kernel, points)
-        if isinstance(kernel, Polynomial) and kernel.degree and self.entry_time > ROOT_TIME:
-            return FreivaldsTest(kernel, points)
+        if isinstance(kernel, Polynomial) and 0 < kernel.degree <= loops.HIGHEST_ROOT:
+            return FreivaldsTest(kernel, points) if self.entry_time > ROOT_TIME else None
         return None
 
     def _whole(self) -> Floats:

@@ -205,9 +205,8 @@ class _Smo:
             fits = 3 * _SINGLE_BYTES * n * n <= self.run.options.memory  # In both precisions.
             suits = n <= storing.CACHE_ROWS or (is_busy and fits)
             self._whole = gram.lazy_rows(self.dtype) if suits else None
-        elif self._whole is not None and n > storing.CACHE_ROWS:
-            if len(chosen.rows) < _SHRINK_BELOW * n:
-                self._whole, self.gram = None, gram.in_singles()
+        elif self.is_whole and n > storing.CACHE_ROWS and len(chosen.rows) < _SHRINK_BELOW * n:
+            self._whole, self.gram = None, gram.in_singles()
         self.is_whole = self._whole is not None
         if self._whole is not None:
             return np.arange(n), self._whole
