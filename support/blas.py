@@ -23,7 +23,8 @@ _C_TYPES: dict[type, Any] = {bytes: ctypes.c_char, int: ctypes.c_int64, float: c
 def add_product(out: Array, weight: float, A: Array, B: Array) -> None:
     """out += weight * A' B"""
     (rows, columns), depth = out.shape, len(A)
-    assert A.shape == (depth, rows) and B.shape == (depth, columns)
+    assert A.shape == (depth, rows)
+    assert B.shape == (depth, columns)
     _call("dgemm", b"N", b"T", columns, rows, depth, float(weight), B, A, 1.0, out)
 
 
@@ -38,7 +39,8 @@ def _call(name: str, *arguments: bytes | int | float | Array) -> None:
     references: list[Any] = []
     for given in arguments:
         if isinstance(given, np.ndarray):
-            assert given.dtype == np.float64 and given.strides[1] == given.itemsize
+            assert given.dtype == np.float64
+            assert given.strides[1] == given.itemsize
             step = max(given.strides[0] // given.itemsize, given.shape[1], 1)
             references += ctypes.c_void_p(given.ctypes.data), ctypes.byref(_C_TYPES[int](step))
         else:

@@ -14,8 +14,7 @@ from tubefit.support.threads import MULTIPLY_ADD
 # Under squared loss every support vector is free, and beyond this many one factorisation beats
 # bringing them into a tableau one by one.
 _SMALL_SQUARED_FACE = 150
-# So many wrong rows, and this share of the free ones, add little to the cost of building a tableau.
-_FEW_VIOLATIONS, _VIOLATIONS_PER_FREE_ROW = 20, 0.1
+_FEW_VIOLATIONS = 20  # So many wrong rows add little to the cost of building a tableau.
 FEW_ROWS = 160  # Pivots on all of them take less time than setting up any other engine.
 _NEARLY_ALL = 0.8  # Of a small problem's rows: taking the rest too saves a round.
 _ROUND_TIME, _SCAN_TIME = 2e5, 15  # Nanoseconds: for a round, and for each variable in a pivot.
@@ -43,9 +42,7 @@ def suits_alone(run: Run) -> bool:
 
 def is_near(run: Run) -> bool:
     """Whether the current face is so nearly right that pivots should take over."""
-    chosen = run.working_set()
-    is_close = chosen.n_violating < _FEW_VIOLATIONS + _VIOLATIONS_PER_FREE_ROW * chosen.n_free
-    return is_close and suits(run)
+    return run.working_set().n_violating < _FEW_VIOLATIONS and suits(run)
 
 
 def expected_time(chosen: WorkingSet) -> float:
