@@ -96,13 +96,14 @@ class Start:
         guess = _GUESSED_ERROR * self.dual.spread
         if self._affordable_rank(self.dual.share_outside, guess) < _FEWEST_COLUMNS:
             return False
-        if not self._has_low_rank():
+        if not self._sketch_leaves(*_LOW_RANK[0]):
             return False
         sketch = self.newton.faces.sketch
         rank = self._affordable_rank(self._share_outside, float(self._trial_errors.mean()))
-        if rank >= min(_MOST_RANK * self.n, sketch.max_rank):
-            return True
-        return rank >= _FEWEST_COLUMNS and sketch.grow(self._importance, rank)
+        if rank < _FEWEST_COLUMNS or not self._has_low_rank():
+            return False
+        is_ample = rank >= min(_MOST_RANK * self.n, sketch.max_rank)
+        return is_ample or sketch.grow(self._importance, rank)
 
     def _affordable_rank(self, share_outside: float, error: float) -> float:
         """That of a sketch on which Newton's method would take as long as SMO.
@@ -123,12 +124,11 @@ class Start:
         return float((self._trial_errors > self.dual.epsilon).mean())
 
     def _has_low_rank(self) -> bool:
-        sketch, total = self.newton.faces.sketch, self.gram.largest * self.n
-        for roots, share in _LOW_RANK:
-            importance = np.full(self.n, 1 / (share * total or 1.0))
-            if not sketch.grow(importance, roots * self.n**0.5):
-                return False
-        return True
+        return all(self._sketch_leaves(*test) for test in _LOW_RANK)
+
+    def _sketch_leaves(self, roots: int, share: float) -> bool:
+        importance = np.full(self.n, 1 / (share * self.gram.largest * self.n or 1.0))
+        return self.newton.faces.sketch.grow(importance, roots * self.n**0.5)
 
     @cached_property
     def _importance(self) -> Floats:
