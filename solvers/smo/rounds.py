@@ -33,12 +33,12 @@ _SINGLE_REDUCTION = 1e-5  # What one round in singles can take off the steepest 
 _SETTLED_SHARE, _UNSETTLED_REDUCTION, _SETTLED_REDUCTION = 0.01, 0.25, 0.003
 _WHOLE_FROM = 0.25  # With more of the rows in play, a stored kernel's blocks are not worth copying.
 _SHRINK_BELOW = 0.5  # Of the rows. Steps on a working set this small repay computing its block.
-_STEPS_PER_ROW = 2  # On the whole kernel, the steepest rate must halve in so many steps.
+_STEPS_PER_ROW = 1.5  # On the whole kernel, the steepest rate must halve in so many steps.
 # On a working set, a round may take about as long as its pivots would.
 _STEPS_PER_CHOSEN_ROW, _MORE_PER_CHOSEN_ROW = 5, 1 / 200
 _MOST_STEPS_PER_ROW = 100  # A bound on the approach, which ends far sooner on all our benchmarks.
-_PATIENCE = 0.5  # Slow steps still mend rows, so they may take this share of the pivots' time.
-_NEAR = 1e-3  # Of the targets' spread: at this steepest rate, the face is nearly right.
+_PATIENCE = 0.4  # Slow steps still mend rows, so they may take this share of the pivots' time.
+_NEAR = 2e-3  # Of the targets' spread: at this steepest rate, the face is nearly right.
 _SLOWING = 3  # SMO's pace falls by about this factor as its quick directions are used up.
 _PROBES = 2  # The pace is measured again so many times within the time that is allowed.
 _TIGHTEN = 8  # How much less of a violation is asked for after a certificate has failed.
