@@ -65,7 +65,10 @@ def best_partner(
     side = np.uint64(way_j < 0)
     best = no_gain = ranked(zero, index_bits, index_bits)
     for j in range(len(signs)):
-        rate = larger(rates[side, j] + where(along * signs[j] < zero, shrinking, growing), zero)
+        rate = growing
+        if growing != shrinking:
+            rate = where(along * signs[j] < zero, shrinking, growing)
+        rate = larger(rates[side, j] + rate, zero)
         curvature = larger(own + diagonal[j] + coupling * row_i[j], flat)
         best = larger(best, ranked(rate * (rate / curvature), j, index_bits))
     return where(best > no_gain, best & index_bits, NONE)
@@ -105,25 +108,34 @@ def _update_rates(
     change_j: Any,
     rates: Floats,
     signs: Floats,
+    has_budget: bool,
     index_bits: int,
     row_of: Rows,
 ) -> None:
-    """Let every rate follow these changes of u, and find the steepest row for each kind of move."""
+    """Let every rate follow these changes of u, and find the steepest row for each kind of move.
+
+    Only a budget tells shrinking from growing, so without one every move is listed as growth.
+    """
     zero = like(change_i, 0)
     none = ranked(sortable(like(zero, -math.inf)), index_bits, index_bits)
     grow_up = shrink_up = grow_down = shrink_down = none
     for k in range(len(signs)):
         rise = change_i * row_i[k] + change_j * row_j[k]
-        up, down, sign = rates[0, k] - rise, rates[1, k] + rise, signs[k]
+        up, down = rates[0, k] - rise, rates[1, k] + rise
         rates[0, k], rates[1, k] = up, down
         up_rank, down_rank = (
             ranked(sortable(up), k, index_bits),
             ranked(sortable(down), k, index_bits),
         )
-        grow_up = larger(grow_up, where(sign < zero, none, up_rank))
-        shrink_up = larger(shrink_up, where(sign < zero, up_rank, none))
-        grow_down = larger(grow_down, where(sign > zero, none, down_rank))
-        shrink_down = larger(shrink_down, where(sign > zero, down_rank, none))
+        if has_budget:
+            sign = signs[k]
+            shrink_up = larger(shrink_up, where(sign < zero, up_rank, none))
+            shrink_down = larger(shrink_down, where(sign > zero, down_rank, none))
+            up_rank, down_rank = (
+                where(sign < zero, none, up_rank),
+                where(sign > zero, none, down_rank),
+            )
+        grow_up, grow_down = larger(grow_up, up_rank), larger(grow_down, down_rank)
     ranks = grow_up, shrink_up, grow_down, shrink_down
     for kind in range(KINDS):
         row_of[kind] = where(ranks[kind] > none, ranks[kind] & index_bits, NONE)
@@ -162,7 +174,8 @@ def take_steps(
             rates[side, k] = smaller(rate, _STEEPEST)
         signs[k], diagonal[k] = (u[k] > 0) - (u[k] < 0), norms[k] * norms[k] + ridge[k]
     # Under a budget, epsilon is only a guess at its multiplier, and no part of the objective.
-    guess = where(slack < math.inf, epsilon, 0.0)
+    has_budget = slack < math.inf
+    guess = where(has_budget, epsilon, 0.0)
     steps, row_i, row_j = 0, diagonal, diagonal  # Any rows will do for changes of 0.
     at_start = change_i = change_j = 0.0
     while True:
@@ -173,6 +186,7 @@ def take_steps(
             like(flat, change_j),
             rates,
             signs,
+            has_budget,
             index_bits,
             row_of,
         )
@@ -184,8 +198,8 @@ def take_steps(
         if (descent <= larger(enough, reduction * at_start)) | (steps == max_steps):
             break
 
-        i, rate_i, grows_i = row_of[first], rate_of[first], first % 2 == 0
-        way_i = where(first < GROW_DOWN, 1.0, -1.0)
+        i, rate_i, way_i = row_of[first], rate_of[first], where(first < GROW_DOWN, 1.0, -1.0)
+        grows_i = way_i * u[i] >= 0
         may_spend = (slack > 0) | (not grows_i)
         # Like rows that move in opposite ways cancel most of each other's curvature.
         way_j = where(may_spend, -way_i, where(second < GROW_DOWN, 1.0, -1.0))
