@@ -27,16 +27,17 @@ from tubefit import estimators, problems
 
 GRID = {"C": [0.1, 1.0, 10.0], "epsilon": [0.05, 0.2]}
 LARGEST_SEARCH = 2000  # Rows. Beyond this the peers' searches take minutes.
+FITS = 3  # On each side. A virtual machine can take longer to find fresh memory than to use it.
 Row = dict[str, Any]
 
 
 def fit(case: Case) -> Row:
     X, y = case.data()
     ours = getattr(estimators, case.model)(kernel=case.kernel)
-    seconds, _ = timed(partial(ours.fit, X, y), 0.2)
+    seconds, _ = timed(partial(ours.fit, X, y), 0.1, FITS)
     assert ours.fit_status_ == 0, f"{case.name} is not certified"
     limit = 10 * seconds + 1
-    name, peer, _ = faster_peer(case.model, {"kernel": case.kernel}, X, y, limit)
+    name, peer, _ = faster_peer(case.model, {"kernel": case.kernel}, X, y, limit, FITS)
     return {"ours": seconds, "peer": peer, "faster peer": name}
 
 

@@ -67,10 +67,10 @@ def gamma_of(X: Floats, width: str) -> float:
     return {"wide": 0.5, "narrow": 5.0}[width] / float(2 * X.var(axis=0).sum())
 
 
-def timed(work: Callable[[], Any], patience: float = 0.3) -> tuple[float, Any]:
-    """The least time of up to nine calls, repeating only within `patience` seconds; the result."""
+def timed(work: Callable[[], Any], patience: float = 0.3, calls: int = 1) -> tuple[float, Any]:
+    """The least time of so many `calls`, and of up to nine within `patience` seconds; the result."""
     times: list[float] = []
-    while len(times) < 9 and sum(times) < patience:
+    while len(times) < calls or (len(times) < 9 and sum(times) < patience):
         started = perf_counter()
         result = work()
         times.append(perf_counter() - started)

@@ -20,6 +20,7 @@ def timed_within(
     limit: float,
     prepare: Callable[[], Any] = lambda: None,
     patience: float | None = None,
+    calls: int = 1,
 ) -> tuple[float, Any]:
     """The time of `work` and its result; or `limit` and None, if it takes longer.
 
@@ -30,12 +31,13 @@ def timed_within(
     def child() -> None:
         prepare()
         sender.send("prepared")
-        sender.send(timed(work, _REPEATING))
+        sender.send(timed(work, _REPEATING, calls))
 
     process = _FORK.Process(target=child)
     process.start()
     sender.close()
-    is_done = receiver.poll(patience) and receiver.recv() and receiver.poll(limit + 2 * _REPEATING)
+    is_prepared = receiver.poll(patience) and receiver.recv()
+    is_done = is_prepared and receiver.poll(calls * limit + 2 * _REPEATING)
     seconds, result = receiver.recv() if is_done else (limit, None)
     process.kill()
     process.join()
@@ -43,7 +45,7 @@ def timed_within(
 
 
 def faster_peer(
-    model: str, settings: dict[str, Any], X: Any, y: Any, limit: float
+    model: str, settings: dict[str, Any], X: Any, y: Any, limit: float, calls: int = 1
 ) -> tuple[str, float, Any]:
     """The name, time and fit of the faster. If both are stopped at `limit`, there is no fit."""
     import sklearnex.svm
@@ -60,7 +62,8 @@ def faster_peer(
     }
     best: tuple[str, float, Any] = "both stopped", limit, None
     for name, peer in peers.items():
-        seconds, fit = timed_within(partial(fitted, peer), best[1], partial(peer.fit, few, y[:20]))
+        prepare = partial(peer.fit, few, y[:20])
+        seconds, fit = timed_within(partial(fitted, peer), best[1], prepare, calls=calls)
         if fit is not None:
             best = name, seconds, fit
     return best

@@ -46,9 +46,9 @@ def compare(other_python: str, pattern: str = "") -> None:
         groups = defaultdict(list)
 
         def row(name: str) -> tuple:
-            # The first turn also loads whatever compiled code the case needs.
+            # The first turn also compiles or loads whatever loops the case needs.
             turns = [[ask(worker, name) for worker in workers]]
-            if max(turn[0] for turn in turns[0]) < 3:
+            if min(turn[0] for turn in turns[0]) < 3:
                 turns.append([ask(worker, name) for worker in workers])
             theirs, ours = map(min, zip(*turns, strict=True))
             for group in (name.split()[0], "all"):
