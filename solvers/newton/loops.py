@@ -26,6 +26,7 @@ def update_status(
     bound: Floats,
     intercept: float,
     epsilon: float,
+    negligible: float,
     signed: bool,
     status: Floats,
 ) -> int:
@@ -38,7 +39,7 @@ def update_status(
             residual = target[i] - fitted[i] - intercept - stiffness[i] * coef
             way = math.copysign(1.0, where(old, -coef, residual))
             rounding = _ROUNDING * (abs(target[i]) + abs(fitted[i]))
-            if descent_rate(way, coef, residual, bound[i], epsilon) > rounding:
+            if descent_rate(way, coef, residual, bound[i], epsilon) > rounding + negligible:
                 new = where(signed & (where(old, old, residual) <= 0), -FREE, FREE)
         elif signed & (old * coef < 0):  # Far enough past zero, it has reached the other edge.
             new = where(stiffness[i] * abs(coef) > 2 * epsilon, -old, 0.0)

@@ -19,9 +19,7 @@ _DISTURBED_ROWS = 32  # A repair that takes more rows off their bounds is a poor
 _MOST_IDLE_STEPS = 200  # At one damping.
 _MOST_STEPS = 5000  # Damping that falls and is raised again must not go on for ever.
 _MOST_FAILURES = 4  # Certificates in a row that gain nothing, with no damping left to shed.
-# The proximal term holds the free rows off the tube's edge. Within this many times the allowed
-# violation, the point is worth offering; and for so many steps it is worth making feasible first.
-_NEARLY_UNBIASED, _STEPS_TO_FEASIBILITY = 100, 20
+_STEPS_TO_FEASIBILITY = 20  # At one damping, once its bias no longer matters.
 
 
 def approach(start: Start) -> Outcome:
@@ -34,7 +32,7 @@ def approach(start: Start) -> Outcome:
         is_good = newton.step()
         poor, n_free = poor + (not is_good), len(newton.free)
         is_near = newton.unsettled <= _FEW_UNSETTLED + _UNSETTLED_PER_FREE_ROW * n_free
-        if n_free > _LARGE_FACE and newton.is_solved:
+        if (n_free > _LARGE_FACE and newton.is_solved) or (not is_near and newton.is_unbiased):
             break
         is_cheap = n_free > _LARGE_FACE and newton.faces.has_iterated
         if (is_near and not is_cheap) or poor > _POOR_STEPS + n_free / _FREE_ROWS_PER_POOR_STEP:
@@ -70,11 +68,10 @@ def _converge(run: Run, newton: Newton) -> Outcome:
         idle += 1
         if not newton.step() and idle < _MOST_IDLE_STEPS:
             continue
-        bias = newton.damping * abs(run.point.coef - newton.centre).max()
-        is_unbiased = bias < _NEARLY_UNBIASED * run.allowed_violation
+        is_unbiased = newton.is_unbiased
         if is_unbiased and not (newton.is_solved or squared) and idle < _STEPS_TO_FEASIBILITY:
             continue
-        is_undamped = newton.damping <= newton.least_damping or bias == 0
+        is_undamped = newton.damping <= newton.least_damping or newton.bias == 0
         is_exhausted = is_undamped or idle == _MOST_IDLE_STEPS
         if is_exhausted or (newton.is_solved and (is_unbiased or newton.is_stiff)):
             if run.certify() if failures or squared else run.offer():
@@ -84,7 +81,7 @@ def _converge(run: Run, newton: Newton) -> Outcome:
             failures += is_exhausted and not run.shortfall < needed * shortfall
             if failures == _MOST_FAILURES:
                 break
-            shortfall = min(shortfall, run.shortfall)
+            shortfall, newton.negligible = min(shortfall, run.shortfall), 0.0
         newton.lower_damping()
         idle = 0
     return Outcome.STALLED

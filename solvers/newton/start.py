@@ -186,7 +186,7 @@ class Start:
             if dual.squared:
                 is_settled = rough.changes <= _SETTLED_SHARE * self.n
             else:
-                is_settled = rough.unsettled <= _SETTLED_ROWS
+                is_settled = rough.unsettled <= _SETTLED_ROWS or rough.is_unbiased
             if is_settled or rough.damping < missed * (
                 _IF_FACE_IS_LARGE if is_large else _ERRORS_SHOW
             ):

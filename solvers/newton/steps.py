@@ -34,6 +34,7 @@ _DAMP_MORE = 10
 # least by the next. After a solved problem it falls by between the last two.
 _FALL_PER_STEADY_ROW, _LEAST_FALL, _SOLVED_FALL, _MOST_FALL = 0.25, 1.5, 10, 1e3
 _STEADY_ROWS = 5  # Counted beside the free rows, so that a tiny face is not read as turmoil.
+_NEARLY_UNBIASED = 100  # Times the allowed violation: a point this near is worth offering.
 _STIFF = 1e6  # Within this factor of the least damping, dividing by it magnifies rounding too much.
 _LEAST_RIDGE = 16 * EPS  # Of a diagonal entry, so that a factorisation succeeds.
 _IDLE_DAMPING = 1 / 3  # Of a squared loss's own ridge, beside which it does nothing.
@@ -54,7 +55,7 @@ class Newton:
         self.free: Rows = np.empty(0, np.intp)
         self.changes = self._poor_steps = self._steps_here = self._times_lost = 0
         self._constraints_met, self._held_by_damping = False, 0.0
-        self._is_from_model = False
+        self._is_from_model, self.negligible = False, run.negligible
         # Less than this on the diagonal is lost in the kernel's rounding.
         self.least_damping = EPS * (gram.largest or (dual.spread or 1.0) / greatest(dual.cost))
         self._least_ridge = _LEAST_RIDGE * gram.norms**2
@@ -90,6 +91,16 @@ class Newton:
         return self.changes + self._held_by_damping / 2
 
     @property
+    def bias(self) -> float:
+        """How far the proximal term holds a free row off the tube's edge, at most."""
+        return self.damping * greatest(abs(self.point.coef - self.centre))
+
+    @property
+    def is_unbiased(self) -> bool:
+        """Whether less damping has nothing to gain, however many rows it holds: they are ties."""
+        return self.bias < _NEARLY_UNBIASED * self.run.allowed_violation
+
+    @property
     def is_stiff(self) -> bool:
         return self.damping < _STIFF * self.least_damping
 
@@ -98,7 +109,7 @@ class Newton:
         point, was_newton = self.point, self._is_from_model
         offsets = self._solve_face()
         state = point.coef, point.fitted, self.target, self.stiffness, self.dual.bound
-        self.changes = update_status(*state, *offsets, self.dual.has_tube, self.status)
+        self.changes = update_status(*state, *offsets, self.negligible, self.dual.has_tube, self.status)
         self._is_from_model, self.run.violating = False, self.changes
         if self.run.options.trace:
             self._record()
