@@ -31,7 +31,7 @@ WIDE = "wide:|float32:|sparse:"
 SHORTCUTS: dict[str, tuple[str, dict[str, Any]]] = {
     "SMO in singles, on rows computed as it goes": ("^svr", {"smo.rounds._SINGLE_RANGE": 1}),
     "SMO to the end": (WIDE, {"smo.rounds._SLOWING": inf}),
-    "Pivots alone on few rows": ("^few", {"pivoting.rounds.FEW_ROWS": 0}),
+    "Pivots alone on few rows": ("^few", {"pivoting.rounds._FEW_ROWS": 0}),
     "Pivots on a small squared face": (
         "^squared.*epsilon=0.1$",
         {"pivoting.rounds._SMALL_SQUARED_FACE": -1},

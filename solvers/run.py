@@ -27,6 +27,7 @@ _PROGRESS_SECONDS = 0.25
 # Small problems go past `tol`, which costs them microseconds, so that two ways to state one problem
 # agree to many digits. Under squared loss the gap is the square of the coefficients' error.
 _SMALL_ROWS, _SMALL_SQUARED_ROWS, _EXTRA_DIGITS = 200, 500, 1e-3
+_NEAR_THE_AIM = 10  # Once `tol` is met, the aim's last digit is not worth another round.
 _MARGIN = 0.01  # Violations are mended to this share of what the aim needs, as they add up.
 _ROUNDING = 4 * EPS  # Of the targets' spread: no smaller violation can be told from none.
 
@@ -221,8 +222,9 @@ class Run:
         if self._best is None or found.shortfall < before:
             self._best = coef, found
         self.shortfall = found.shortfall
-        has_enough_digits = found.least_shortfall <= self.aim or found.shortfall > before / 2
-        return self.best[1].meets(self.options.tol) and has_enough_digits
+        has_enough_digits = found.least_shortfall <= _NEAR_THE_AIM * self.aim
+        is_final = has_enough_digits or found.shortfall > before / 2
+        return self.best[1].meets(self.options.tol) and is_final
 
     def _tidied(self) -> Floats:
         """Make the point feasible, and return a copy of its coefficients."""

@@ -20,11 +20,13 @@ from tubefit.support.linear_algebra import factorise, substitute
 _MANY_ROWS = 1500  # Beyond this, moving them one or two at a time is slow.
 _FEW_FEATURES = 100  # They are as thin as a sketch of them would be.
 _MANY_IF_SQUARED = 0.15  # Of the rows, outside the tube of a trial fit.
-# Fitted to both engines' times on 331 problems of low rank and 400 to 5,000 rows, where they come
-# within 5% of always choosing the quicker. The overhead is that of Newton's steps, in columns.
-_STIFFNESS, _ROWS_PER_COLUMN, _OVERHEAD, _IF_STORED = 150, 9.0, 50, 2
+# Fitted to both engines' times on 456 problems of low rank and 400 to 5,000 rows, where they come
+# within 3% of always choosing the quicker. The overhead is that of Newton's steps, in entries of the sketch.
+_STIFFNESS, _ROWS_PER_COLUMN, _OVERHEAD, _IF_STORED = 30, 13, 7e4, 1.5
 _STILL_OUTSIDE = 0.5  # Of the rows outside a rough fit's tube: those that end as support vectors.
-_GUESSED_ERROR, _FEWEST_COLUMNS = 0.1, 32
+_IF_CUT_SHORT = 2  # A sketch that is stopped at its widest costs as much as one twice as wide.
+_GUESSED_ERROR = 0.1  # Of the targets' spread, until a trial fit is worth its time.
+_FEWEST_COLUMNS = 32  # Those of a sketch's first panel.
 # A kernel has low rank if sketches of these multiples of sqrt(N) columns leave at most these shares
 # of its diagonal. The first gives a poor sketch up early.
 _LOW_RANK = ((1, 0.1), (3, 0.02))
@@ -41,6 +43,7 @@ _CHEAP_ROOTS, _CHEAP_GAIN = 1.5, 100  # While columns are this cheap, a finer sk
 # The first damping makes the band a third of a typical target. If C is so large that no row meets
 # its bound, it is this share of the diagonal instead.
 _FIRST_BAND, _LEAST_FIRST_DAMPING, _LEAST_FIRST_FOR_FEATURES = 1 / 3, 1e-3, 1e-5
+# Sparse rows are near orthogonal. With less damping, the first steps are five times as many.
 _LEAST_FIRST_IF_SPARSE = 1.0
 _MOST_SKETCH_STEPS = 60  # About three times the usual.
 # The stand-in's errors show once the damping is a few times what it leaves of the diagonal. But a
@@ -102,8 +105,8 @@ class Start:
         rank = self._affordable_rank(self._share_outside, float(self._trial_errors.mean()))
         if rank < _FEWEST_COLUMNS or not self._has_low_rank():
             return False
-        is_ample = rank >= min(_MOST_RANK * self.n, sketch.max_rank)
-        return is_ample or sketch.grow(self._importance, rank)
+        most = min(_MOST_RANK * self.n, sketch.max_rank)
+        return rank >= _IF_CUT_SHORT * most or sketch.grow(self._importance, min(rank, most))
 
     def _affordable_rank(self, share_outside: float, error: float) -> float:
         """That of a sketch on which Newton's method would take as long as SMO.
@@ -117,7 +120,9 @@ class Start:
         )
         stiffness = dual.usual_cost * gram.largest / (error or np.inf)
         work = share * self.n * (1 + stiffness / _STIFFNESS) ** 0.5
-        return float(work * (_IF_STORED if gram.is_slow else 1) / _ROWS_PER_COLUMN - _OVERHEAD)
+        return float(
+            work * (_IF_STORED if gram.is_slow else 1) / _ROWS_PER_COLUMN - _OVERHEAD / self.n
+        )
 
     @property
     def _share_outside(self) -> float:

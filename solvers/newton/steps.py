@@ -109,7 +109,9 @@ class Newton:
         point, was_newton = self.point, self._is_from_model
         offsets = self._solve_face()
         state = point.coef, point.fitted, self.target, self.stiffness, self.dual.bound
-        self.changes = update_status(*state, *offsets, self.negligible, self.dual.has_tube, self.status)
+        self.changes = update_status(
+            *state, *offsets, self.negligible, self.dual.has_tube, self.status
+        )
         self._is_from_model, self.run.violating = False, self.changes
         if self.run.options.trace:
             self._record()

@@ -15,7 +15,8 @@ from tubefit.support.threads import MULTIPLY_ADD
 # bringing them into a tableau one by one.
 _SMALL_SQUARED_FACE = 150
 _FEW_VIOLATIONS = 20  # So many wrong rows add little to the cost of building a tableau.
-FEW_ROWS = 160  # Pivots on all of them take less time than setting up any other engine.
+# Pivots on so few rows take less time than setting up another engine. Features suit SMO less.
+_FEW_ROWS, _FEW_ROWS_WITH_FEATURES = 100, 200
 _NEARLY_ALL = 0.8  # Of a small problem's rows: taking the rest too saves a round.
 _ROUND_TIME, _SCAN_TIME = 2e5, 15  # Nanoseconds: for a round, and for each variable in a pivot.
 
@@ -37,7 +38,8 @@ def suits(run: Run) -> bool:
 
 def suits_alone(run: Run) -> bool:
     """Whether there are so few rows that no other engine need prepare the way."""
-    return run.problem.n_samples <= FEW_ROWS and suits(run)
+    most = _FEW_ROWS if run.problem.gram.features is None else _FEW_ROWS_WITH_FEATURES
+    return run.problem.n_samples <= most and suits(run)
 
 
 def is_near(run: Run) -> bool:
@@ -86,7 +88,7 @@ def finish(run: Run) -> Outcome:
 
 def _rows(run: Run) -> Rows:
     n = run.problem.n_samples
-    if n <= FEW_ROWS:
+    if suits_alone(run):
         return np.arange(n)
     rows = run.working_set().rows
     return np.arange(n) if n <= CACHE_ROWS and len(rows) > _NEARLY_ALL * n else rows
