@@ -26,6 +26,7 @@ _SINGLE_RANGE = 1e8  # Kernels and targets within this factor of 1 keep rate^2 /
 # What rounding leaves of no curvature, as a share of a diagonal entry.
 _FLAT = {real: real(4 * np.finfo(real).eps) for real in (np.float32, np.float64)}
 _WHOLE_ROWS = 5000  # Up to here, steps on all the rows beat the rounds of a working set.
+_FEWEST_STEPS = 150  # They take about as long as a review of their progress.
 _SINGLE_BYTES = 4
 _SINGLE_REDUCTION = 1e-5  # What one round in singles can take off the steepest rate.
 # While over a hundredth as many rows violate (17) as are free, the slopes outside a working set
@@ -80,15 +81,17 @@ def solve(run: Run) -> Outcome:
 
 def _come_near(run: Run, smo: "_Smo") -> None:
     n, enough = run.problem.n_samples, _NEAR * run.problem.dual.spread
-    level = np.inf
+    level, steps = np.inf, _STEPS_PER_ROW * n
+    if n > storing.CACHE_ROWS and storing.tube_holds_most_rows(dual := run.problem.dual):
+        steps = max(steps * dual.share_outside, _FEWEST_STEPS)  # Then it can shrink the sooner.
     while run.iterations < _MOST_STEPS_PER_ROW * n:
-        if smo.round(enough, _STEPS_PER_ROW * n) or pivoting.is_near(run):
+        if smo.round(enough, steps) or pivoting.is_near(run):
             return
         # On all the rows, the rate must keep halving; on a part, each round must end in time.
         is_slow = smo.after > min(level, smo.before) / 2 if smo.is_whole else smo.ran_out
         if is_slow and smo.time > _PATIENCE * pivoting.expected_time(run.working_set()):
             return
-        level = smo.after
+        level, steps = smo.after, _STEPS_PER_ROW * n
 
 
 def _converge_if_quicker(run: Run, smo: "_Smo") -> Outcome:
