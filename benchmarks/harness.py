@@ -68,7 +68,7 @@ def gamma_of(X: Floats, width: str) -> float:
 
 
 def timed(work: Callable[[], Any], patience: float = 0.3, calls: int = 1) -> tuple[float, Any]:
-    """The least time of so many `calls`, and of up to nine within `patience` seconds; the result."""
+    """The least time of so many `calls`, or up to nine within `patience` seconds; the result."""
     times: list[float] = []
     while len(times) < calls or (len(times) < 9 and sum(times) < patience):
         started = perf_counter()

@@ -20,10 +20,11 @@ from tubefit.support.linear_algebra import factorise, substitute
 _MANY_ROWS = 1500  # Beyond this, moving them one or two at a time is slow.
 _FEW_FEATURES = 100  # They are as thin as a sketch of them would be.
 _MANY_IF_SQUARED = 0.15  # Of the rows, outside the tube of a trial fit.
-# Fitted to both engines' times on 456 problems of low rank and 400 to 5,000 rows, where they come
-# within 3% of always choosing the quicker. The overhead is that of Newton's steps, in entries of the sketch.
+# Fitted to both engines' times on 540 problems of low rank and 400 to 5,000 rows, where they come
+# within 3% of always choosing the quicker. The overhead of Newton's steps is in a sketch's entries.
 _STIFFNESS, _ROWS_PER_COLUMN, _OVERHEAD, _IF_STORED = 30, 13, 7e4, 1.5
-_STILL_OUTSIDE = 0.5  # Of the rows outside a rough fit's tube: those that end as support vectors.
+_FADING = 1.5  # The fewer rows are outside a rough fit's tube, the fewer of them stay outside.
+_BY_PIVOTS = 0.01  # However stiff the problem is, pivots bound the work by this times N^2.
 _IF_CUT_SHORT = 2  # A sketch that is stopped at its widest costs as much as one twice as wide.
 _GUESSED_ERROR = 0.1  # Of the targets' spread, until a trial fit is worth its time.
 _FEWEST_COLUMNS = 32  # Those of a sketch's first panel.
@@ -103,10 +104,13 @@ class Start:
             return False
         sketch = self.newton.faces.sketch
         rank = self._affordable_rank(self._share_outside, float(self._trial_errors.mean()))
-        if rank < _FEWEST_COLUMNS or not self._has_low_rank():
+        is_wide = rank > _LOW_RANK[-1][0] * self.n**0.5
+        if rank < _FEWEST_COLUMNS or (is_wide and not self._has_low_rank()):
             return False
         most = min(_MOST_RANK * self.n, sketch.max_rank)
-        return rank >= _IF_CUT_SHORT * most or sketch.grow(self._importance, min(rank, most))
+        return (is_wide and rank >= _IF_CUT_SHORT * most) or sketch.grow(
+            self._importance, min(rank, most)
+        )
 
     def _affordable_rank(self, share_outside: float, error: float) -> float:
         """That of a sketch on which Newton's method would take as long as SMO.
@@ -115,11 +119,9 @@ class Start:
         with the root of the stiffness: how many typical errors one row can pull its own fit by.
         """
         dual, gram = self.dual, self.run.problem.gram
-        share = (
-            _STILL_OUTSIDE * share_outside if dual.budget is None else dual.budget / dual.total_cost
-        )
+        share = share_outside**_FADING / 2 if dual.budget is None else dual.budget / dual.total_cost
         stiffness = dual.usual_cost * gram.largest / (error or np.inf)
-        work = share * self.n * (1 + stiffness / _STIFFNESS) ** 0.5
+        work = min(share * (1 + stiffness / _STIFFNESS) ** 0.5, _BY_PIVOTS * self.n) * self.n
         return float(
             work * (_IF_STORED if gram.is_slow else 1) / _ROWS_PER_COLUMN - _OVERHEAD / self.n
         )

@@ -26,7 +26,7 @@ from tubefit.solvers.point import Point
 from tubefit.solvers.run import Run
 
 _GOOD_SHARE = 0.5  # A step is good if the line search keeps this much of it.
-_POOR_STEPS = 14  # Before caution; most solves take a few.
+_POOR_STEPS = 30  # Before caution; most solves take a few.
 _STEPS_PER_CENTRE = 20  # A damped problem that needs more is too far from its centre.
 _MOST_TIMES_LOST = 12  # By then the damping has been raised across a double's whole range.
 _DAMP_MORE = 10
