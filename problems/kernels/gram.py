@@ -105,6 +105,10 @@ class Gram(ABC):
         """dot(rows, coef)[places]"""
         return self.dot(rows, coef)[places]
 
+    def triangle(self, rows: Rows) -> Floats:
+        """block(rows, rows), of which only the diagonal and what is below it need be set."""
+        return self.block(rows, rows)
+
     def rows(self, rows: Rows, out: Floats | None = None) -> Floats:
         """K[rows]"""
         return self.block(rows, np.arange(len(self)), out)
@@ -134,7 +138,7 @@ class Gram(ABC):
         """The quickest way to multiply by K[rows][:, rows] many times, in this much memory."""
         size = len(rows) ** 2
         if 8 * size <= memory:
-            K = self.block(rows, rows)
+            K = self.triangle(rows)
             return Multiplier(
                 lambda vectors: np.array([blas.dsymv(1.0, K.T, v) for v in vectors]), size * FETCH
             )

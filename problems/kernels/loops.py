@@ -106,13 +106,15 @@ def gaussian(
     points: Floats,
     rate: Any,
     coef: Floats,
+    lower: bool,
     scratch: Floats,
     out: Floats,
 ) -> None:
     """out[j, i] = exp(rate |centres[j] - points[i]|^2); or, given `coef`, out[0] += coef @ that.
 
-    The points go through `scratch` a tile at a time. Its zeros have a row for each input, two for
-    `_gaussian_row`, and one to spare, so that the tile can start on a line of the cache.
+    With `lower`, it need fill only the lower triangle. The points go through `scratch` a tile at a
+    time. Its zeros have a row for each input, two for `_gaussian_row`, and one to spare, so that
+    the tile can start on a line of the cache.
     """
     adds, inputs = len(coef) > 0, points.shape[1]
     tile = scratch[(_LINE - np.intp(scratch.ctypes.data) % _LINE) // scratch.itemsize :]
@@ -122,8 +124,9 @@ def gaussian(
         for i in range(end - start):
             for k in range(inputs):
                 tile[np.uint64(k * width + i)] = points[start + i, k]
-        for j in range(len(centres)):
-            weight, row = like(rate, coef[j] if adds else 1.0), out[where(adds, 0, j), start:end]
+        for j in range(start * lower, len(centres)):
+            stop = where(lower, smaller(end, j - j % LANES + LANES), end)
+            weight, row = like(rate, coef[j] if adds else 1.0), out[where(adds, 0, j), start:stop]
             _gaussian_row(centres[j], tile, width, rate, weight, adds, row)
 
 

@@ -111,6 +111,12 @@ class Gaussian(PairwiseKernel):
         self._from_differences(centres, np.array(coef, np.float64), points, values)
         return np.asarray(values[0])
 
+    def lower_triangle(self, points: Floats) -> Floats:
+        """`entries` of points that are an array with themselves, unset above the diagonal."""
+        K = np.empty((len(points), len(points)), points.dtype)
+        self._from_differences(points, _NO_COEF, points, K, lower=True)
+        return K
+
     def entry_time(self, points: Any) -> float:
         if isinstance(points, Points):
             return super().entry_time(points)
@@ -122,12 +128,16 @@ class Gaussian(PairwiseKernel):
     def rounding(self, X: Inputs) -> float:
         return 1.0 if X.shape[1] < MANY_INPUTS else loops.CANCELLATION
 
-    def _from_differences(self, centres: Floats, coef: Floats, points: Floats, out: Floats) -> None:
+    def _from_differences(
+        self, centres: Floats, coef: Floats, points: Floats, out: Floats, lower: bool = False
+    ) -> None:
         if centres.shape[1] != points.shape[1]:  # The compiled loop does not check its indices.
             raise ValueError("rows with different numbers of inputs have no distance")
         strip = (points.shape[1] + 3) * loops.LANES
         scratch = np.zeros(strip * (_TILE_BYTES // (strip * out.itemsize)), out.dtype)
-        loops.gaussian(centres, points, out.dtype.type(-float(self.gamma)), coef, scratch, out)
+        loops.gaussian(
+            centres, points, out.dtype.type(-float(self.gamma)), coef, lower, scratch, out
+        )
 
     def _from_products(self, A: Points, B: Points, out: Floats | None) -> Floats:
         """By |a - b|^2 = |a|^2 + |b|^2 - 2 a . b, except for the pairs where that cancels."""

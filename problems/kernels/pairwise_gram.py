@@ -24,7 +24,7 @@ MAX_PAIRWISE_ROWS = 250_000
 _SIDE, _TIME_PER_SIDE, _MOST_SIDES = 224, 10.0, 3
 _WORTH_MIRRORING = 4.5  # Nanoseconds. A quicker entry is as soon computed again.
 # A measure's tiles stay in the processor's cache, but have enough rows to repay packing.
-_TILE_ENTRIES, _LEAST_HEIGHT = 2**16, 96
+_TILE_ENTRIES, _LEAST_HEIGHT = 2**16, 160
 _COUNT = np.arange(1024)
 # Symmetry saves more than its bookkeeping costs from this many support vectors, and this share.
 _SHARED_FROM, _SHARED_FROM_SHARE = 280, 0.25
@@ -49,6 +49,11 @@ class PairwiseGram(Gram):
         if columns is rows:
             return self._symmetric(left, out)
         return self.kernel.block(left, take(self._points, columns), out)
+
+    def triangle(self, rows: Rows) -> Floats:
+        if isinstance(self.kernel, Gaussian) and not isinstance(self._points, Points):
+            return self.kernel.lower_triangle(take(self._points, rows))
+        return self.block(rows, rows)
 
     def rows(self, rows: Rows, out: Floats | None = None) -> Floats:
         return self.kernel.block(take(self._points, rows), self._points, out)

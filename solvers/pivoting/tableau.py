@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.linalg import blas
 
 from tubefit.problems.arrays import EPS, Floats, Rows, greatest, least
 from tubefit.problems.dual import sums
@@ -17,18 +18,17 @@ from tubefit.solvers.pivoting.steps import (
     GRADIENT,
     HIGH,
     LOW,
-    SIGN,
     SLACKS,
     STATE_ROWS,
     SUM,
     TINY,
     VALUE,
+    enrol,
     take_steps,
 )
 from tubefit.solvers.run import Run
 from tubefit.support.linear_algebra import add_outer_products
 
-_FLATNESS = 1e-13  # Of a diagonal entry: what some hundreds of sweeps can leave of no curvature.
 _STEPS_PER_VARIABLE, _FEWEST_STEPS = 20, 100  # After these, rounding calls for a new tableau.
 # More sweeps wait for BLAS in a larger tableau, where a pass over it is dearer than reading them.
 _WAITING, _WAITING_PER_VARIABLE = 20, 1 / 100
@@ -41,47 +41,33 @@ class Tableau:
     def __init__(self, run: Run, rows: Rows) -> None:
         self.run, self.dual = run, run.problem.dual
         self.rows: Rows = np.concatenate((_PLACEHOLDERS, rows))
-        self.T = run.point.gram.block(self.rows, self.rows)
-        slope = self._sharp_slope(rows) if run.point.is_rough else run.slope()[rows]
-        self.T[:SLACKS, :SLACKS] = 0.0
-        self.state: Floats = np.zeros((STATE_ROWS, len(self.rows)))
-        # Both slacks start basic. That of a constraint which the model lacks has no bounds.
-        state, unspent = self.state, self.dual.slack(run.point.coef)
-        state[BASIC, :SLACKS], state[FLAT, :SLACKS], state[HIGH, BUDGET] = 1.0, TINY, np.inf
-        if not self.dual.has_intercept:
-            state[LOW, SUM], state[HIGH, SUM] = -np.inf, np.inf
-        if self.dual.budget is None:
-            state[LOW, BUDGET] = -np.inf
-        else:
-            state[VALUE, BUDGET] = unspent
-        self._enrol(rows, slope)
-        n = len(self.rows)
+        self.T = run.point.gram.triangle(self.rows)
+        slope = self._sharp_slope() if run.point.is_rough else run.slope()[self.rows]
+        n, dual = len(self.rows), self.dual
+        self.state: Floats = np.zeros((STATE_ROWS, n))
         self.pending = np.empty((2, int(_WAITING + _WAITING_PER_VARIABLE * n), n))
         self.waiting = np.zeros(2, np.intp)
+        problem = run.point.coef, dual.ridge, dual.bound, dual.epsilon, dual.has_tube
+        enrol(self.T, self.state, self.rows, slope, *problem)
+        # Both slacks start basic. That of a constraint which the model lacks has no bounds.
+        state, self.T[:SLACKS, :SLACKS] = self.state, 0.0
+        state[BASIC, :SLACKS], state[FLAT, :SLACKS], state[HIGH, BUDGET] = 1.0, TINY, np.inf
+        if not dual.has_intercept:
+            state[LOW, SUM], state[HIGH, SUM] = -np.inf, np.inf
+        if dual.budget is None:
+            state[LOW, BUDGET] = -np.inf
+        else:
+            state[VALUE, BUDGET] = dual.slack(run.point.coef)
 
-    def _sharp_slope(self, rows: Rows) -> Floats:
+    def _sharp_slope(self) -> Floats:
         """Only these rows need all its digits yet, and their block holds much of the product."""
-        point, dual = self.run.point, self.dual
+        point, dual, rows = self.run.point, self.dual, self.rows
         u, outside = point.coef[rows], point.coef != 0
-        outside[rows] = False
-        fitted = self.T[SLACKS:, SLACKS:] @ u
+        u[:SLACKS], outside[rows[SLACKS:]] = 0.0, False
+        fitted = blas.dsymv(1.0, self.T.T, u)
         if len(others := outside.nonzero()[0]):
             fitted += point.gram.dot_at(rows, others, point.coef[others])
-        return dual.target[rows] - fitted - dual.ridge[rows] * u
-
-    def _enrol(self, rows: Rows, slope: Floats) -> None:
-        """Describe the rows, and complete their entries of the kernel to those of (22)."""
-        dual, state, n = self.dual, self.state[:, SLACKS:], len(self.rows)
-        state[VALUE] = u = self.run.point.coef[rows]
-        state[SIGN] = signs = np.copysign(1.0, u + (u == 0) * slope)
-        diagonal = self.T.ravel()[SLACKS * (n + 1) :: n + 1]
-        diagonal += dual.ridge[rows]
-        self.T[SLACKS:, SUM], self.T[SLACKS:, BUDGET] = 1.0, signs
-        far = signs * dual.bound[rows]
-        near = 0.0 if dual.has_tube else -far  # With no tube, nothing happens at 0.
-        state[LOW], state[HIGH] = np.minimum(near, far), np.maximum(near, far)
-        state[CURVATURE], state[FLAT] = diagonal, _FLATNESS * diagonal + TINY
-        state[GRADIENT] = dual.epsilon * signs - slope
+        return np.asarray(dual.target[rows] - fitted - dual.ridge[rows] * u)
 
     @property
     def offsets(self) -> Offsets:
