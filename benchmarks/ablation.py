@@ -36,11 +36,18 @@ SHORTCUTS: dict[str, tuple[str, dict[str, Any]]] = {
         "^squared.*epsilon=0.1$",
         {"pivoting.rounds._SMALL_SQUARED_FACE": -1},
     ),
-    "Newton on pairwise kernels of low rank": ("^svr|^other", {"newton.start._MANY_ROWS": inf}),
+    "Newton on pairwise kernels of low rank": ("^svr|^other", {"newton.start._OVERHEAD": inf}),
     "A sketch stands in at the start": ("^elm", {"newton.start._FEW_FEATURES": inf}),
     "Conjugate gradients": ("^squared|sparse:.*linear", {"newton.face._WORTH_ITERATING": inf}),
     "Repeated rows merged": ("tied:|hardlim", {"repeats._MOST_LEFT": 0}),
-    "A certificate adds only what changed": ("^svr", {"ledger._MOST_CHANGED": 0}),
+    "A certificate adds only what changed": (
+        "^svr (balloon|quake|space_ga|abalone) wide",
+        {"ledger._MOST_CHANGED": 0},
+    ),
+    "SMO shrinks to a working set": (
+        "^svr (quake|space_ga|abalone) narrow",
+        {"smo.rounds._SHRINK_BELOW": 0},
+    ),
     "Slow kernels stored": (WIDE, {"storing._BYTES_PER_ENTRY": inf}),
     "Refinement in double-doubles": ("^stiff", {"last_digits._MARGINS": ()}),
 }

@@ -18,6 +18,7 @@ import itertools
 import warnings
 from collections import Counter
 
+import early_stops
 import mistakes
 import numpy as np
 from mistakes import exact, libsvm, objective
@@ -25,7 +26,7 @@ from mistakes import exact, libsvm, objective
 import tubefit
 
 MISTAKES = mistakes.LISTED | mistakes.MORE_LISTED | mistakes.UNLISTED | mistakes.HELD_BACK
-STOPS = mistakes.EARLY_STOPS | mistakes.HELD_BACK_STOPS
+STOPS = early_stops.EARLY_STOPS | early_stops.HELD_BACK_STOPS
 FORMS = {
     "coef": lambda p, coef, b: {"coef": coef, "intercept": b},
     "no-intercept": lambda p, coef, b: {"coef": coef},
@@ -101,8 +102,8 @@ def main():
             ("Held back", mistakes.HELD_BACK, both),
         ],
         "early": [
-            ("Early stop", mistakes.EARLY_STOPS, [exact]),
-            ("Held back", mistakes.HELD_BACK_STOPS, [exact]),
+            ("Early stop", early_stops.EARLY_STOPS, [exact]),
+            ("Held back", early_stops.HELD_BACK_STOPS, [exact]),
         ],
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -96,9 +96,6 @@ def _rounding(run: Run, coef: Floats, found: Certificate) -> Floats:
 def rounding_explains_gap(run: Run) -> bool:
     """Whether rounding the best point's coefficients could well give it the gap that it has."""
     problem, (coef, found) = run.problem, run.best
-    fitted = problem.y - found.intercept - found.residuals
-    # A wild target's residual has lost the digits of the fit.
-    if (is_wild := problem.dual.target != run.tame_target).any():
-        fitted[is_wild] = problem.gram.measure(coef)[0][is_wild]
-    blurred = certificate_from(problem, coef, fitted, _WORST_ROUNDING * _rounding(run, coef, found))
+    fitted, error = run.fitted_of(found, coef), _WORST_ROUNDING * _rounding(run, coef, found)
+    blurred = certificate_from(problem, coef, fitted, error)
     return blurred.shortfall >= _EXPLAINED * found.least_shortfall

@@ -196,12 +196,20 @@ class Run:
         """Measure the current point afresh from the data. Returns whether the solve is done."""
         if self.certify_coef(self._tidied() if tidy else self.point.coef.copy()):
             return True
-        dual, found = self.problem.dual, self._latest
-        fitted = (self.problem.y - dual.shift) - (found.intercept - dual.shift) - found.residuals
-        # A wild target's residual has lost the digits of K u.
-        self.point.adopt(np.where(dual.target == self.tame_target, fitted, self.point.fitted))
+        self.point.adopt(self.fitted_of(self._latest, self.point.coef))
         self._certified_at = self.point.moves
         return False
+
+    def fitted_of(self, found: Certificate, coef: Floats) -> Floats:
+        """K coef, from its certificate's residuals, which may have more digits than a measure."""
+        dual = self.problem.dual
+        fitted: Floats = (
+            (self.problem.y - dual.shift) - (found.intercept - dual.shift) - found.residuals
+        )
+        # A wild target's residual has lost the digits of the fit.
+        if (is_wild := dual.target != self.tame_target).any():
+            fitted[is_wild] = self.ledger.measure(coef)[0][is_wild]
+        return fitted
 
     def certify_closest(self) -> None:
         """Make `best` the best that a solve has to show, once it has stopped short."""

@@ -10,7 +10,8 @@ suits many rows on a kernel of low rank, squared loss, and faces too large for p
 
 Source: Li, Sun and Toh, "A highly efficient semismooth Newton augmented Lagrangian method for
 solving Lasso problems", SIAM J. Optim. 28 (2018), applied here to the tube. steps.py has the step,
-face.py its linear system, schedule.py the damping and the end, and start.py the beginning.
+schedule.py the damping and the end, and start.py the beginning. face.py solves the step's linear
+system: by a factorisation, woodbury.py or conjugate_gradients.py.
 """
 
 from tubefit.solvers.newton.schedule import approach, finish

@@ -34,7 +34,7 @@ _GOOD_CONDITION = 3  # No sketch need do better than this condition number.
 # Below this share of the diagonal for each row, a ridge costs Woodbury's identity so many digits
 # that it serves only as a preconditioner.
 _TINY_RIDGE = 1e-12
-_LEAST_SHARE = 1e-6
+_MOST_EXTRA_ACCURACY = 1e-6  # After a shift. Any more would be lost in rounding.
 _FAR = 1e3  # Times the targets' spread: beyond every kink of the line search.
 _ROUNDING = 16 * EPS  # Of |u|_1: what a constraint may be missed by.
 
@@ -83,8 +83,6 @@ class FaceSolver:
         self.has_iterated = False
         """Whether that was the quicker way for the last face."""
         self._factored: tuple[Rows, Floats, Floats] | None = None
-        self._by_features: Woodbury | None = None
-        self._by_sketch: Woodbury | None = None
 
     def solve(
         self, rows: Rows, ridge: Floats, right: Floats, accuracy: float, shift: Floats | None
@@ -93,47 +91,51 @@ class FaceSolver:
 
         With dense features, the residuals in right[0] have yet to follow a `shift` of w.
         """
-        gram, n, memory = self.gram, len(rows), self.run.options.memory
-        H = gram.dense_features
-        self.has_iterated = False
+        gram, n, self.has_iterated = self.gram, len(rows), False
         if n == 0:
             return right
-        by_rows = by_features = np.inf
-        if 8 * n * n <= memory:
-            by_rows = n * n * (gram.entry_time / 2 + MULTIPLY_ADD * n / 6)
-        if H is not None and 8 * H.shape[1] ** 2 <= max(memory, H.nbytes):
-            by_features = woodbury_time(n, H.shape[1])
-        direct = min(by_rows, by_features)
-        may_iterate = direct > self._worth_iterating or direct == np.inf
-        has_digits = least(ridge) > _TINY_RIDGE * n * gram.largest
-        if by_features < by_rows and has_digits and not may_iterate:
-            return self._features_on(rows, ridge).solve(right, shift)
-
-        shifted = right
-        if shift is not None:
-            assert H is not None
-            shifted = right.copy()
-            shifted[0] -= ChosenRows(H, rows).apply(shift)
-            # The solution undoes most of the shift, and the accuracy is that of what is left.
-            if may_iterate or by_features < by_rows:
-                before, after = np.linalg.norm(right[0]), np.linalg.norm(shifted[0])
-                accuracy *= max(before / after, _LEAST_SHARE) if before < after else 1.0
         if (factor := self._factor_of(rows, ridge)) is not None:
-            return substitute(factor, shifted)
-        if may_iterate:
-            if (solved := self._iterate(rows, ridge, shifted, accuracy, direct / 2)) is not None:
+            return substitute(factor, self._shifted(rows, right, shift))
+        by_rows, by_features = self._direct_times(n)
+        if (direct := min(by_rows, by_features)) > self._worth_iterating or direct == np.inf:
+            shifted = self._shifted(rows, right, shift)
+            needed = _accuracy_after_shift(accuracy, right, shifted)
+            if (solved := self._iterate(rows, ridge, shifted, needed, direct / 2)) is not None:
                 self.has_iterated = True
                 return solved
             self._worth_iterating = 2 * direct  # Later faces are damped less, and so are harder.
         if by_rows <= by_features:
             self._factored = rows, ridge, factorise(gram.block(rows, rows), ridge)
-            return substitute(self._factored[2], shifted)
-        inverse = self._features_on(rows, ridge).solve
-        if has_digits:
+            return substitute(self._factored[2], self._shifted(rows, right, shift))
+        assert gram.dense_features is not None
+        inverse = Woodbury(self.run, gram.dense_features, rows, ridge).solve
+        if least(ridge) > _TINY_RIDGE * n * gram.largest:
             return inverse(right, shift)
-        system = System(self.run, gram.multiplier(rows, memory).apply, ridge, shifted, accuracy)
+        shifted, multiplier = (
+            self._shifted(rows, right, shift),
+            gram.multiplier(rows, self.run.options.memory),
+        )
+        needed = _accuracy_after_shift(accuracy, right, shifted)
+        system = System(self.run, multiplier.apply, ridge, shifted, needed)
         system.iterate(inverse, 2 * FEWEST_ITERATIONS)
         return system.solved
+
+    def _direct_times(self, n: int) -> tuple[float, float]:
+        """Those of a factorisation of n rows, and of Woodbury's identity; inf if out of reach."""
+        H, memory = self.gram.dense_features, self.run.options.memory
+        by_rows = by_features = np.inf
+        if 8 * n * n <= memory:
+            by_rows = n * n * (self.gram.entry_time / 2 + MULTIPLY_ADD * n / 6)
+        if H is not None and 8 * H.shape[1] ** 2 <= max(memory, H.nbytes):
+            by_features = woodbury_time(n, H.shape[1])
+        return by_rows, by_features
+
+    def _shifted(self, rows: Rows, right: Floats, shift: Floats | None) -> Floats:
+        if shift is None or (H := self.gram.dense_features) is None:
+            return right
+        shifted = right.copy()
+        shifted[0] -= ChosenRows(H, rows).apply(shift)
+        return shifted
 
     def _factor_of(self, rows: Rows, ridge: Floats) -> Floats | None:
         """The last Cholesky factor, if it is this system's. If not, its memory is given up."""
@@ -143,13 +145,6 @@ class FaceSolver:
                 return factor
         self._factored = None
         return None
-
-    def _features_on(self, rows: Rows, ridge: Floats) -> Woodbury:
-        if self._by_features is None:
-            assert self.gram.dense_features is not None
-            self._by_features = Woodbury(self.run, self.gram.dense_features)
-        self._by_features.choose(rows, ridge)
-        return self._by_features
 
     def _iterate(
         self, rows: Rows, ridge: Floats, right: Floats, accuracy: float, time: float
@@ -197,7 +192,10 @@ class FaceSolver:
         ridge = ridge + sketch.left[rows]
         if sketch.rank == 0:
             return lambda x: x / ridge
-        if self._by_sketch is None or self._by_sketch.factor.shape[1] != sketch.rank:
-            self._by_sketch = Woodbury(self.run, sketch.factor)
-        self._by_sketch.choose(rows, ridge)
-        return self._by_sketch.solve
+        return Woodbury(self.run, sketch.factor, rows, ridge).solve
+
+
+def _accuracy_after_shift(accuracy: float, right: Floats, shifted: Floats) -> float:
+    """The solution undoes most of a large shift, and must be accurate beside what is left."""
+    before, after = float(np.linalg.norm(right[0])), float(np.linalg.norm(shifted[0]))
+    return accuracy * max(before / after, _MOST_EXTRA_ACCURACY) if before < after else accuracy

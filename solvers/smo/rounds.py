@@ -80,9 +80,10 @@ def solve(run: Run) -> Outcome:
 
 
 def _come_near(run: Run, smo: "_Smo") -> None:
-    n, enough = run.problem.n_samples, _NEAR * run.problem.dual.spread
+    dual, n = run.problem.dual, run.problem.n_samples
+    enough = _NEAR * dual.spread
     level, steps = np.inf, _STEPS_PER_ROW * n
-    if n > storing.CACHE_ROWS and storing.tube_holds_most_rows(dual := run.problem.dual):
+    if n > storing.CACHE_ROWS and storing.tube_holds_most_rows(dual):
         steps = max(steps * dual.share_outside, _FEWEST_STEPS)  # Then it can shrink the sooner.
     while run.iterations < _MOST_STEPS_PER_ROW * n:
         if smo.round(enough, steps) or pivoting.is_near(run):

@@ -57,6 +57,8 @@ def test_any_sequence_of_requests(form, kernel, seed, n, inputs, is_sparse):
         rows, columns = (random.integers(n, size=random.integers(1, 40)) for _ in range(2))
         coef, square = random.standard_normal((2, len(rows))), K[rows][:, rows]
         agree(gram.dot(rows, coef[0]), coef[0] @ K[rows])
+        agree(gram.dot_at(columns, rows, coef[0]), coef[0] @ K[rows][:, columns])
+        agree(np.tril(gram.triangle(rows)), np.tril(square))
         agree(gram.block(columns, rows), K[columns][:, rows])
         agree(gram.rows(rows), K[rows])
         agree(gram.subset(rows).matrix(), square)
@@ -76,6 +78,16 @@ def test_sparse_and_dense_rows_are_interchangeable(kernel, inputs):
     for centres in (X, sparse.csr_array(X)):
         for new in (X[:7], sparse.csr_array(X[:7])):
             np.testing.assert_allclose(dense.expand(centres, y, new), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("inputs", [3, 40])
+@pytest.mark.parametrize("share", [0.1, 0.4, 1.0])
+def test_a_measure_in_many_tiles_and_pieces_counts_every_entry_once(inputs, share):
+    X, y = wavy(2300, inputs)
+    gram = problems.NuSVR(X, y, kernel=problems.Gaussian("scale")).gram
+    K, coef = gram.matrix(), y * (np.random.default_rng(0).random(2300) < share)
+    np.testing.assert_allclose(gram.measure(coef)[0], K @ coef, atol=1e-10)
+    np.testing.assert_array_equal(np.tril(gram.triangle(np.arange(2300))), np.tril(K))
 
 
 def test_a_bad_sparse_entry_is_named():
@@ -111,7 +123,9 @@ def test_singles_are_right_to_their_precision_in_any_units(scale, offset):
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("fault", [1 + 1e-10, 0.0, np.nan, -1.0])
-@pytest.mark.parametrize("kernel", [problems.Gaussian("scale"), problems.Polynomial(3, "scale")])
+@pytest.mark.parametrize(
+    "kernel", [problems.Gaussian("scale"), *(problems.Polynomial(d, "scale") for d in (1, 2, 3, 7))]
+)
 def test_a_stored_entry_that_is_wrong_never_reaches_a_measure(form, fault, kernel):
     X, y = patchy(400, 900)
     gram = problems.NuSVR(form(X), y, kernel=kernel).gram

@@ -1,6 +1,7 @@
 """The routes that only larger problems take: sketches, cached rows, iterative face solves."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from samples import make, wavy
 from scipy import sparse
 
 from tubefit import check, problems, solve
+from tubefit.solvers.newton.woodbury import Woodbury
 
 KERNELS = {
     "wide": problems.Gaussian(0.5),
@@ -98,3 +100,33 @@ def test_repeated_features_and_tied_targets_at_large_c(method, model):
     X, y = wavy(700, 2)
     kernel = problems.RandomFeatures(150, "hardlim")
     assert solve(make(model, X, y.round(1), kernel=kernel, C=400, nu=0.2), method).converged
+
+
+def test_sparse_rows_that_are_nearly_orthogonal_take_few_steps():
+    X, y = scattered(4000, 20_000, 40)
+    assert solve(problems.EpsilonSVR(X, y / y.std(), kernel=problems.Linear())).iterations < 20
+
+
+def test_ties_on_the_edge_of_a_flat_fit_take_few_steps():
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((2000, 3)), random.poisson(1.5, 2000).astype(float)
+    solution = solve(problems.NuSVR(X, y, kernel=problems.Polynomial(3, "scale", 0.0)))
+    assert solution.flatness < 1e-6
+    assert solution.iterations < 40
+
+
+def test_a_stiff_problem_of_low_rank_is_not_left_to_smo():
+    problem = problems.EpsilonSVR(*wavy(1200, 3), kernel=problems.Polynomial(), C=30, epsilon=0.01)
+    assert solve(problem).iterations < 1200
+
+
+def test_a_face_is_solved_accurately_after_a_huge_shift_of_w():
+    H = problems.RandomFeatures(60).features(wavy(3000, 3)[0])
+    random, ridge = np.random.default_rng(0), np.full(3000, 1e-4)
+    wanted, shift = random.standard_normal((1, 3000)), 1e5 * H.mean(axis=0)
+    wanted -= np.linalg.lstsq(H.T, H.T @ wanted[0] + shift)[0]  # It undoes the shift.
+    right, idle = ridge * wanted, SimpleNamespace(check_clock=lambda: None)
+    inverse = Woodbury(idle, H, np.arange(3000), ridge).solve
+    kept_apart, formed = inverse(right, shift), inverse(right - H @ shift)
+    errors = [abs(H @ (H.T @ (found - wanted)[0])).max() for found in (kept_apart, formed)]
+    assert errors[0] < 1e-3 < errors[1]

@@ -1,6 +1,7 @@
 from collections import Counter
 
 import diagnosis as benchmark
+import early_stops
 import mistakes
 import numpy as np
 import pytest
@@ -28,7 +29,7 @@ def test_unlisted_mistakes_are_seldom_given_a_cause():
 
 
 def test_early_stops_are_named_from_their_numbers_alone():
-    counts = total(mistakes.EARLY_STOPS, mistakes.exact, 12)
+    counts = total(early_stops.EARLY_STOPS, mistakes.exact, 12)
     assert counts["named"] >= 0.8 * counts["cases"]
 
 
@@ -181,7 +182,7 @@ def test_an_active_set_between_steps_has_rows_on_the_other_edge():
 
 
 def test_more_free_rows_than_the_rank_allows_are_a_sign_unless_the_kernel_was_richer():
-    p, answer = mistakes.EARLY_STOPS["L-BFGS-B"](np.random.default_rng([33, *b"L-BFGS-B"]))
+    p, answer = early_stops.EARLY_STOPS["L-BFGS-B"](np.random.default_rng([33, *b"L-BFGS-B"]))
     assert check(p, *answer).diagnosis.mistake == "stopped-early"
     unknown_because(p, solve(p.replace(kernel=problems.Gaussian(30.0))))
 
