@@ -68,7 +68,8 @@ class Dual:
 
     def free_rows(self, coef: Floats) -> Rows:
         """The rows whose coefficient is neither zero nor at its bound."""
-        return ((coef != 0) & (abs(coef) < self.bound)).nonzero()[0]
+        rows: Rows = ((coef != 0) & (abs(coef) < self.bound)).nonzero()[0]
+        return rows
 
     def violations(
         self, coef: Floats, residuals: Floats, epsilon: float, rate: float = NO_SLACK

@@ -76,7 +76,8 @@ class WorkingSet:
             if len(movers) > quota:
                 movers = movers[rates[movers].argpartition(-quota)[-quota:]]
             is_chosen[movers] = True
-        return is_chosen.nonzero()[0]
+        rows: Rows = is_chosen.nonzero()[0]
+        return rows
 
 
 def _offsets(

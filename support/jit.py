@@ -154,13 +154,13 @@ larger: Callable[[Number, Number], Number] = _chooser(">")
 """max(a, b), in the type of a."""
 smaller: Callable[[Number, Number], Number] = _chooser("<")
 """min(a, b), in the type of a."""
-where: Callable[[Any, Any, Any], Any] = intrinsic(_where)
+where: Callable[[Any, Number, Number], Number] = intrinsic(_where)
 """NumPy's, for numbers. Like & and |, it compiles in a fraction of the time that a branch takes."""
 like: Callable[[Any, float], Any] = intrinsic(_like)
 """like(model, value) is `value` in the type of `model`. Otherwise numba widens to 64 bits."""
 to_bits: Callable[[float], int] = intrinsic(_to_bits)
 """A float's bits, as an integer of the same width."""
-from_bits: Callable[[Any, int], Any] = intrinsic(_from_bits)
+from_bits: Callable[[Any, Any], Any] = intrinsic(_from_bits)
 """from_bits(model, bits) is the float, of the type of `model`, that has these bits."""
 fused_multiply_add: Callable[[float, float, float], float] = intrinsic(_fused_multiply_add)
 """a * b + c with one rounding."""

@@ -53,13 +53,13 @@ class ChosenRows:
     def combine(self, vectors: Array) -> Array:
         """vectors @ G"""
         if self._whole is not None:
-            return np.dot(vectors, self._whole)
+            return np.asarray(vectors.dot(self._whole))
         return reduce(add, self._each(lambda part, G: vectors[..., part] @ G))
 
     def apply(self, weights: Array) -> Array:
         """weights @ G'"""
         if self._whole is not None:
-            return np.dot(weights, self._whole.T)
+            return np.asarray(weights.dot(self._whole.T))
         return np.concatenate(self._each(lambda _, G: weights @ G.T), axis=-1)
 
     def square(self, weights: Array | None, between: Callable[[], None]) -> Array:
@@ -68,7 +68,7 @@ class ChosenRows:
         def of_part(part: slice) -> Array:
             G = self._part(part) if self._whole is None else self._whole
             G = G if weights is None else G * np.sqrt(weights[part, None])
-            return np.dot(G.T, G)
+            return np.asarray(G.T.dot(G))
 
         if self._whole is not None:
             return of_part(slice(None))

@@ -158,7 +158,8 @@ def _is_needed(state: Floats, k: int) -> bool:
         negative += larger(-sign, 0.0)
     kinds = (positive > 0) + (negative > 0) + state[BASIC, SUM] + state[BASIC, BUDGET]
     alike = where(state[SIGN, k] > 0, positive, where(state[SIGN, k] < 0, negative, 1.0))
-    return (kinds == 2) & (alike == 1)
+    is_needed: bool = (kinds == 2) & (alike == 1)
+    return is_needed
 
 
 @compiled

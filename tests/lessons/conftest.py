@@ -43,6 +43,15 @@ def chromium(chromium_browser):
     assert faults == []
 
 
+# A busy Firefox lays out a formula that it has only half parsed, and says this of it. So the
+# children are counted once the page is whole.
+HALF_PARSED = "Incorrect number of children"
+WRONG_CHILDREN = """() => [
+    [2, "msub, msup, munder, mover, mfrac, mroot"], [3, "msubsup, munderover"],
+].flatMap(([count, tags]) => [...document.querySelectorAll(tags)]
+    .filter(node => node.children.length != count).map(node => node.outerHTML))"""
+
+
 class Firefox:
     """Three of a Playwright page's methods, over WebDriver BiDi.
 
@@ -59,12 +68,14 @@ class Firefox:
         number = next(self.numbers)
         self.socket.send(json.dumps({"id": number, "method": method, "params": parameters}))
         while (reply := json.loads(self.socket.recv(timeout=120))).get("id") != number:
-            self.faults.append(reply["params"]["text"])
+            if HALF_PARSED not in reply["params"]["text"]:
+                self.faults.append(reply["params"]["text"])
         assert reply["type"] == "success", reply
         return reply["result"]
 
     def goto(self, url):
         self.ask("browsingContext.navigate", context=self.tab, url=url, wait="complete")
+        self.faults += self.evaluate(WRONG_CHILDREN)
 
     def set_viewport_size(self, size):
         self.ask("browsingContext.setViewport", context=self.tab, viewport=size)

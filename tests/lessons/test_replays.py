@@ -275,6 +275,13 @@ def test_firefox_draws_the_same_and_nu_svr_shows_every_kind_of_step(firefox, cou
         assert event in told
 
 
+def test_a_formula_that_lacks_a_part_is_noticed(firefox, tmp_path):
+    path = tmp_path / "page.html"
+    path.write_text("<!doctype html><meta charset=utf-8><math><msub><mi>x</mi></msub></math>")
+    firefox.goto(path.as_uri())
+    assert firefox.faults.pop() == "<msub><mi>x</mi></msub>"
+
+
 def test_drawing_another_tube_than_the_solvers_is_noticed(chromium, tmp_path, monkeypatch):
     picture = states.State.picture
 
