@@ -1,7 +1,9 @@
 """A spread of problems for comparing one solver with another: 113, from 250 to 100,000 rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import product
+from typing import Any
 
 from harness import HELD_OUT, TUNING, friedman, gamma_of, load
 
@@ -14,6 +16,16 @@ COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 WIDTHS = ("wide", "narrow")
 TUBES = (("nu", 0.2), ("nu", 0.6), ("epsilon", 0.01), ("epsilon", 0.1))
 ACTIVATIONS = ("sigmoid", "sigmoid", "sin", "hardlim", "sigmoid", "exp", "hardlim")
+
+
+def svr_cases(sets: Iterable[tuple[str, int]]) -> Iterator[tuple[dict[str, Any], Build]]:
+    """Every setting on each of these sets."""
+    for (name, n), width, C, (tube, size) in product(sets, WIDTHS, COSTS, TUBES):
+        X, y = load(name, n)
+        model = problems.NuSVR if tube == "nu" else problems.EpsilonSVR
+        case = {"data": name, "rows": n, "kernel": width, "C": C, "tube": f"{tube} {size}"}
+        kernel = problems.Gaussian(gamma_of(X, width))
+        yield case, partial(model, X, y, kernel=kernel, C=C, **{tube: size})
 
 
 def cases() -> dict[str, Build]:

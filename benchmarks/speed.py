@@ -25,6 +25,7 @@ from peers import THREADS, faster_peer
 from sklearn import svm
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
+from solver_cases import WIDTHS, svr_cases
 from threadpoolctl import threadpool_limits
 
 import tubefit
@@ -35,9 +36,6 @@ Sets = tuple[tuple[str, int], ...]
 Case = dict[str, Any]
 
 SCALE = problems.Gaussian("scale")
-WIDTHS = ("wide", "narrow")
-COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
-TUBES = (("nu", 0.2), ("nu", 0.6), ("epsilon", 0.01), ("epsilon", 0.1))
 PAPER_COSTS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 10000)
 
 
@@ -64,15 +62,6 @@ def gap_of(fitted: Any, problem: problems.Problem) -> float:
 def compared(seconds: float, solution: problems.Solution, peer: float, gap: float) -> Case:
     own_gap = problems.certify(solution.problem, solution.coef, solution.intercept).gap
     return {"ours": seconds, "gap": own_gap, "peer": peer, "peer gap": gap, "ratio": peer / seconds}
-
-
-def svr_cases(sets: Sets) -> Iterator[tuple[Case, Callable[[], problems.Problem]]]:
-    for (name, n), width, C, (tube, size) in itertools.product(sets, WIDTHS, COSTS, TUBES):
-        X, y = load(name, n)
-        model = problems.NuSVR if tube == "nu" else problems.EpsilonSVR
-        case = {"data": name, "rows": n, "kernel": width, "C": C, "tube": f"{tube} {size}"}
-        kernel = problems.Gaussian(gamma_of(X, width))
-        yield case, partial(model, X, y, kernel=kernel, C=C, **{tube: size})
 
 
 def svr(sets: Sets) -> Iterator[Case]:

@@ -13,18 +13,24 @@ import warnings
 from collections import defaultdict
 from contextlib import ExitStack
 
-from harness import geometric_mean, print_table, timed
-from solver_cases import cases
+from harness import HELD_OUT, geometric_mean, print_table, timed
+from solver_cases import Build, cases, svr_cases
 
 import tubefit
 
 BRIEF = 0.03  # Seconds. A quicker solve is repeated.
 
 
+def all_cases() -> dict[str, Build]:
+    """The spread, and as the group "grid" the cases of `speed.py svr --max-rows 3000`."""
+    grid = svr_cases((name, rows) for name, rows in HELD_OUT if rows <= 3000)
+    return cases() | {" ".join(map(str, ("grid", *case.values()))): build for case, build in grid}
+
+
 def serve() -> None:
     """Time each case that is named on standard input."""
     warnings.simplefilter("ignore")
-    builds = cases()
+    builds = all_cases()
     for name in sys.stdin:
         build = builds[name.strip()]
         seconds, solution = timed(lambda: tubefit.solve(build()), BRIEF)  # noqa: B023
@@ -57,7 +63,7 @@ def compare(other_python: str, pattern: str = "") -> None:
             return name, theirs[0], ours[0], ours[0] / theirs[0], theirs[2], ours[2], *missed
 
         header = "Case", "Theirs, s", "Ours, s", "Ratio", "Their steps", "Our steps", "Uncertified"
-        print_table(header, (row(name) for name in cases() if re.search(pattern, name)))
+        print_table(header, (row(name) for name in all_cases() if re.search(pattern, name)))
     print_table(
         ("Group", "Cases", "Geometric mean", "Worst"),
         ((group, len(found), geometric_mean(found), max(found)) for group, found in groups.items()),
