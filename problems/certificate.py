@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tubefit.problems import extended
-from tubefit.problems.arrays import EPS, Floats, as_array
+from tubefit.problems.arrays import EPS, Floats, as_array, greatest
 from tubefit.problems.double_double import SUM_ERROR, DoubleDouble, product
 from tubefit.problems.dual import NO_SLACK, sums
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
 from tubefit.problems.pairing import nearest_dual_point
-from tubefit.problems.terms import relative_violations, sizes, sum_terms
+from tubefit.problems.terms import relative_violations, sum_terms
 
 # A fit and a target that are each within one unit of the centre are at most two units apart.
 _TRIM_AT = 2.0
@@ -194,9 +194,9 @@ def certificate_from(
         tube = _tube(problem, fitted, error, intercept, epsilon)
         own_norm = float(coef.dot(fitted))
     squared_norm = max(own_norm, 0.0) if squared_norm is None else squared_norm
-    largest_fit, largest_coef, squared_blur = sizes(
-        fitted, tube.intercept - dual.shift, coef, tube.error, dual.cost
-    )
+    counted = fitted if dual.has_equal_costs else fitted[dual.cost > 0]
+    largest_fit = greatest(abs(counted + (tube.intercept - dual.shift)))
+    largest_coef, blurs = greatest(abs(coef)), coef * tube.error
     unit = max(dual.usual_target or abs(dual.shift) or 1.0, tube.width, largest_fit)
 
     penalty, unspent = squared_norm / 2, 0.0
@@ -235,7 +235,7 @@ def certificate_from(
         violation=violation,
         shortfall=max(gap, trimmed_gap, by_rows),
         least_shortfall=max(least_gap, _ratio(least + least_shared, trimmed_scale), by_rows),
-        blur=_ratio(squared_blur**0.5 / 2, scale),
+        blur=_ratio(float(blurs.dot(blurs)) ** 0.5 / 2, scale),
         intercept=tube.intercept,
         epsilon=tube.width,
         flatness=squared_norm**0.5,

@@ -55,19 +55,6 @@ def sum_terms(
 
 
 @compiled_sums
-def sizes(
-    fitted: Floats, offset: float, coef: Floats, error: Floats, cost: Floats
-) -> tuple[float, float, float]:
-    """The largest counted |fitted + offset|, the largest |coef|, and |coef * error|^2."""
-    fit = size = blur = 0.0
-    for i in range(len(coef)):
-        fit = larger(fit, where(cost[i] > 0, abs(fitted[i] + offset), 0.0))
-        size = larger(size, abs(coef[i]))
-        blur += (coef[i] * error[i]) * (coef[i] * error[i])
-    return fit, size, blur
-
-
-@compiled_sums
 def relative_violations(
     coef: Floats,
     residuals: Floats,

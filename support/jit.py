@@ -70,7 +70,7 @@ def subroutine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a thin wrapper of a subroutine, which would otherwise be optimised once more for it."""
+    """For a thin wrapper of subroutines, which would otherwise be optimised once more for it."""
     _fingerprint(function)
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 

@@ -22,7 +22,7 @@ import numpy as np
 
 from tubefit.problems.arrays import Floats, Rows
 from tubefit.solvers.moves import ranked
-from tubefit.support.jit import compiled, larger, smaller, subroutine, where
+from tubefit.support.jit import compiled, inlined, larger, smaller, subroutine, where
 
 # The rows of `state`. FLAT is the least curvature that rounding lets us tell from none.
 VALUE, GRADIENT, LOW, HIGH, SIGN, CURVATURE, FLAT, BASIC = range(8)
@@ -33,37 +33,12 @@ SLACKS = 2
 
 NONE = -1
 TINY = 1e-200  # Keeps a divisor from 0.
-_FLATNESS = 1e-13  # Of a diagonal entry: what some hundreds of sweeps can leave of no curvature.
 # The constraints alone move a variable that they need by at least a half of the entering one's
 # move. An entry under half of that is rounding.
 _LEAST_FORCED_MOVE = 0.25
 
 Parts = tuple[Floats, Floats, Rows]
 """T, pending and waiting: together they are the tableau."""
-
-
-@compiled
-def enrol(
-    T: Floats,
-    state: Floats,
-    rows: Rows,
-    slope: Floats,
-    u: Floats,
-    ridge: Floats,
-    bound: Floats,
-    epsilon: float,
-    has_tube: bool,
-) -> None:
-    """Describe the rows in `state`, and complete their entries of K in T to those of (22)."""
-    for i in range(SLACKS, len(rows)):
-        row = rows[i]
-        state[VALUE, i] = value = u[row]
-        state[SIGN, i] = T[i, BUDGET] = sign = math.copysign(1.0, where(value, value, slope[i]))
-        state[CURVATURE, i] = T[i, i] = curvature = T[i, i] + ridge[row]
-        state[FLAT, i], T[i, SUM] = _FLATNESS * curvature + TINY, 1.0
-        state[GRADIENT, i], far = epsilon * sign - slope[i], sign * bound[row]
-        near = where(has_tube, 0.0, -far)  # With no tube, nothing happens at 0.
-        state[LOW, i], state[HIGH, i] = smaller(near, far), larger(near, far)
 
 
 @subroutine
@@ -105,7 +80,7 @@ def _subtract(tableau: Parts, state: Floats, row: Floats, weight: float, scale: 
         row[i] = entry * scale
 
 
-@subroutine
+@inlined
 def _sweep(tableau: Parts, state: Floats, j: int, row: Floats) -> None:
     """Take j into the basis, or out of it. `row` is its row of the tableau."""
     pivot = where(state[BASIC, j], smaller(row[j], -TINY), larger(row[j], state[FLAT, j]))

@@ -18,17 +18,18 @@ from tubefit.solvers.pivoting.steps import (
     GRADIENT,
     HIGH,
     LOW,
+    SIGN,
     SLACKS,
     STATE_ROWS,
     SUM,
     TINY,
     VALUE,
-    enrol,
     take_steps,
 )
 from tubefit.solvers.run import Run
 from tubefit.support.linear_algebra import add_outer_products
 
+_FLATNESS = 1e-13  # Of a diagonal entry: what some hundreds of sweeps can leave of no curvature.
 _STEPS_PER_VARIABLE, _FEWEST_STEPS = 20, 100  # After these, rounding calls for a new tableau.
 # More sweeps wait for BLAS in a larger tableau, where a pass over it is dearer than reading them.
 _WAITING, _WAITING_PER_VARIABLE = 20, 1 / 100
@@ -47,8 +48,7 @@ class Tableau:
         self.state: Floats = np.zeros((STATE_ROWS, n))
         self.pending = np.empty((2, int(_WAITING + _WAITING_PER_VARIABLE * n), n))
         self.waiting = np.zeros(2, np.intp)
-        problem = run.point.coef, dual.ridge, dual.bound, dual.epsilon, dual.has_tube
-        enrol(self.T, self.state, self.rows, slope, *problem)
+        self._enrol(rows, slope[SLACKS:])
         # Both slacks start basic. That of a constraint which the model lacks has no bounds.
         state, self.T[:SLACKS, :SLACKS] = self.state, 0.0
         state[BASIC, :SLACKS], state[FLAT, :SLACKS], state[HIGH, BUDGET] = 1.0, TINY, np.inf
@@ -58,6 +58,21 @@ class Tableau:
             state[LOW, BUDGET] = -np.inf
         else:
             state[VALUE, BUDGET] = dual.slack(run.point.coef)
+
+    def _enrol(self, rows: Rows, slope: Floats) -> None:
+        """Describe the rows, and complete their entries of the kernel to those of (22)."""
+        dual, state, n = self.dual, self.state[:, SLACKS:], len(self.rows)
+        state[VALUE] = u = self.run.point.coef[rows]
+        state[SIGN] = signs = np.copysign(1.0, u + (u == 0) * slope)
+        diagonal = self.T.ravel()[SLACKS * (n + 1) :: n + 1]
+        if dual.squared:
+            diagonal += dual.ridge[rows]
+        self.T[SLACKS:, SUM], self.T[SLACKS:, BUDGET] = 1.0, signs
+        far = signs * dual.bound[rows]
+        near = 0.0 if dual.has_tube else -far  # With no tube, nothing happens at 0.
+        state[LOW], state[HIGH] = np.minimum(near, far), np.maximum(near, far)
+        state[CURVATURE], state[FLAT] = diagonal, _FLATNESS * diagonal + TINY
+        state[GRADIENT] = dual.epsilon * signs - slope
 
     def _sharp_slope(self) -> Floats:
         """Only these rows need all its digits yet, and their block holds much of the product."""

@@ -50,7 +50,7 @@ def test_precision_is_not_blamed_for_an_engine_that_gives_up(monkeypatch):
 
 
 def test_w_is_kept_where_rounding_u_would_lose_the_certificate():
-    problem = NuELR(*wavy(120), kernel=RandomFeatures(300), C=2e6)
+    problem = NuELR(*wavy(120), kernel=RandomFeatures(300), C=3e6)
     solution = solve(problem)
     assert check(problem, solution, tol=1e-9)
     assert not certify(problem, solution.coef).meets(1e-9)
