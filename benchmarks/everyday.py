@@ -2,8 +2,8 @@
 
     TUBEFIT_DATA=... python benchmarks/everyday.py [fit|predict|check|search|precomputed ...]
 
-A third of the cases are kept from tuning, and run only with --unseen or --all. A ratio is the
-faster peer's time over ours. OMP_NUM_THREADS sets the threads.
+A third of the cases run only with --unseen or --all, so that tuning can leave them out. A ratio is
+the faster peer's time over ours. OMP_NUM_THREADS sets the threads.
 """
 
 import argparse

@@ -60,7 +60,8 @@ def gap_of(fitted: Any, problem: problems.Problem) -> float:
 
 
 def compared(seconds: float, solution: problems.Solution, peer: float, gap: float) -> Case:
-    own_gap = problems.certify(solution.problem, solution.coef, solution.intercept).gap
+    model = solution.problem, solution.coef, solution.intercept
+    own_gap = problems.certify(*model, w=solution.certificate.w).gap
     return {"ours": seconds, "gap": own_gap, "peer": peer, "peer gap": gap, "ratio": peer / seconds}
 
 
