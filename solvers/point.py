@@ -23,9 +23,7 @@ class Point:
         self.gram, self.moves, self.is_rough = gram, 0, False
         self.coef: Floats = np.zeros(len(gram))
         self.fitted: Floats = np.zeros(len(gram))
-        self._travel = (
-            0.0  # The size of all the terms that have joined `fitted` since it was fresh.
-        )
+        self._travel = 0.0  # The size of the terms that have joined `fitted` since it was fresh.
 
     def assign(self, rows: Rows, values: Floats, gram: Gram | None = None) -> None:
         """Set coef[rows] = values. A rough form of the kernel may be given for the product."""
@@ -96,9 +94,8 @@ class Point:
     @property
     def error(self) -> Floats:
         """A generous estimate of the rounding error in `fitted`."""
-        return np.asarray(
-            self.gram.norms * (EPS * self.gram.rounding * (self._travel + self._size))
-        )
+        terms = self._travel + self._size
+        return np.asarray(self.gram.norms * (EPS * self.gram.rounding * terms))
 
     @property
     def _size(self) -> float:

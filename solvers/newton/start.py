@@ -63,7 +63,7 @@ class Start:
         return Newton(self.run, self.dual, self.run.point)
 
     def suits_kernel(self) -> bool:
-        """Whether many rows must move, on a kernel of low rank."""
+        """Whether Newton's method is the quicker way to come near the optimum."""
         has_features = self.gram.features is not None
         if not self.run.point.is_zero:
             return has_features and self.run.working_set().n_violating > _MANY_ROWS
@@ -108,9 +108,8 @@ class Start:
         if rank < _FEWEST_COLUMNS or (is_wide and not self._has_low_rank()):
             return False
         most = min(_MOST_RANK * self.n, sketch.max_rank)
-        return (is_wide and rank >= _IF_CUT_SHORT * most) or sketch.grow(
-            self._importance, min(rank, most)
-        )
+        is_ample = is_wide and rank >= _IF_CUT_SHORT * most
+        return is_ample or sketch.grow(self._importance, min(rank, most))
 
     def _affordable_rank(self, share_outside: float, error: float) -> float:
         """That of a sketch on which Newton's method would take as long as SMO.
@@ -122,9 +121,8 @@ class Start:
         share = share_outside**_FADING / 2 if dual.budget is None else dual.budget / dual.total_cost
         stiffness = dual.usual_cost * gram.largest / (error or np.inf)
         work = min(share * (1 + stiffness / _STIFFNESS) ** 0.5, _BY_PIVOTS * self.n) * self.n
-        return float(
-            work * (_IF_STORED if gram.is_slow else 1) / _ROWS_PER_COLUMN - _OVERHEAD / self.n
-        )
+        work *= _IF_STORED if gram.is_slow else 1
+        return float(work / _ROWS_PER_COLUMN - _OVERHEAD / self.n)
 
     @property
     def _share_outside(self) -> float:
@@ -166,7 +164,7 @@ class Start:
     def _first_damping(self) -> float:
         dual, norms = self.dual, self.gram.norms
         share = _LEAST_FIRST_DAMPING if self.gram.features is None else _LEAST_FIRST_FOR_FEATURES
-        if self.gram.features is not self.gram.dense_features:
+        if self.gram.features is not None and self.gram.dense_features is None:
             share = _LEAST_FIRST_IF_SPARSE
         least = share * float(norms @ norms) / self.n
         if dual.squared:

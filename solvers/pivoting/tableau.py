@@ -37,7 +37,10 @@ _PLACEHOLDERS = np.zeros(SLACKS, np.intp)
 
 
 class Tableau:
-    """`rows` names each variable's row of the problem, after a placeholder for each slack."""
+    """`rows` names each variable's row of the problem, after a placeholder for each slack.
+
+    Above its diagonal, T is unset.
+    """
 
     def __init__(self, run: Run, rows: Rows) -> None:
         self.run, self.dual = run, run.problem.dual

@@ -53,3 +53,17 @@ def test_a_fill_value_among_the_targets_changes_no_fit(method, model, wild):
     )
     assert filled.converged
     np.testing.assert_allclose(filled.predict(X), tame.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["nu-svr", "epsilon-lssvr"])
+@pytest.mark.parametrize("rows", [60, 1700])
+def test_nothing_reads_what_a_triangle_leaves_unset(model, rows, monkeypatch):
+    def poisoned(kernel, points):
+        K = triangle(kernel, points)
+        K[np.triu_indices(len(K), 1)] = np.nan
+        return K
+
+    problem = make(model, *wavy(rows, 3), kernel=problems.Gaussian(9.0), C=10)
+    clean, triangle = solve(problem), problems.Gaussian.lower_triangle
+    monkeypatch.setattr(problems.Gaussian, "lower_triangle", poisoned)
+    np.testing.assert_array_equal(solve(problem).coef, clean.coef)
