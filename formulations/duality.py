@@ -107,7 +107,7 @@ class _Solved:
     trouble: _Finding | None
 
     @classmethod
-    def of(cls, form: str, declaration: Declaration, backend: str) -> "_Solved":
+    def of(cls, form: str, declaration: Declaration, backend: str) -> _Solved:
         outcome, why = fitting.attempt(form, declaration, backend)
         trouble = _Finding(why, fitting.nonconvex_parts(declaration)) if why else None
         return cls(declaration, outcome, trouble)

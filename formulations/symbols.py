@@ -1,7 +1,5 @@
 """A problem's data under the letters that the papers use."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cvxpy as cp

@@ -5,8 +5,6 @@ A number is a pair of doubles, high + low, and every sum and product also yields
 compiled when it is first needed, which for most problems is never.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,7 +14,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from tubefit.problems.arrays import Floats, Rows
-from tubefit.support.jit import Function, compiled_exactly, fused_multiply_add
+from tubefit.support.jit import Loop, compiled_exactly, fused_multiply_add
 
 SUM_ERROR = 2.0**-98
 """A bound on the typical error of a sum or product, relative to its terms."""
@@ -139,7 +137,7 @@ def _plain(array: Floats) -> Floats:
     return np.require(array, np.float64, ["C", "W"])
 
 
-def _exactly(function: Function) -> Function:
+def _exactly[Function: Loop](function: Function) -> Function:
     """A subroutine of compiled loops that rounds as it is written. Python may call it too."""
     options = {"fastmath": False, "error_model": "numpy", "_nrt": False}
     return cast(Function, register_jitable(**options)(function))

@@ -1,7 +1,5 @@
 """The models: data, a kernel and hyperparameters, checked once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 

@@ -1,7 +1,5 @@
 """A fitted function, holding only what prediction needs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

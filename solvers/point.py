@@ -1,7 +1,5 @@
 """Coefficients together with their product with the kernel."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tubefit.problems.arrays import EPS, Floats, Rows, greatest, least

@@ -125,7 +125,7 @@ class _Primal:
             length = self._line_search(direction, fall, pushed, softness)
             self.variables += length * direction
             pushed -= length * fall
-            moved = length * abs(fall).max()
+            moved = length * float(abs(fall).max())
             if not keep_going():
                 return False
         return True

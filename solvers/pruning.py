@@ -155,7 +155,7 @@ class _Factor:
     ridge: Floats
 
     @classmethod
-    def of(cls, problem: Problem, ranking: Rows) -> "_Factor | None":
+    def of(cls, problem: Problem, ranking: Rows) -> _Factor | None:
         """None if the matrix is singular in doubles, or if few features make it the slow way."""
         rows = ranking[problem.cost[ranking] > 0][::-1].copy()
         if storing.is_thin(problem.gram, len(rows)):
@@ -167,7 +167,7 @@ class _Factor:
         except np.linalg.LinAlgError:
             return None
 
-    def updated(self, problem: Problem) -> "_Factor":
+    def updated(self, problem: Problem) -> _Factor:
         """The factor for a problem in which rows have lost some or all of their cost.
 
         Without its dropped columns, R is a triangle plus the dropped rows, and a ridge that grew

@@ -4,8 +4,6 @@ Rows with the same inputs and target act as one row with the sum of their costs.
 meet the tube's edge together, and make every face there large and singular.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -23,7 +23,7 @@ class Round(NamedTuple):
     solution: Solution
 
     @classmethod
-    def of(cls, solution: Solution) -> "Round":
+    def of(cls, solution: Solution) -> Round:
         return cls(solution.problem, solution)
 
 

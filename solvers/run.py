@@ -1,7 +1,5 @@
 """What every engine shares: the current point, the limits, and the right to say "optimal"."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto

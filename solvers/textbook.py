@@ -56,7 +56,7 @@ class Face:
     def free(self) -> Rows:
         return np.flatnonzero(self.signs)
 
-    def with_sign(self, row: int, sign: float) -> "Face":
+    def with_sign(self, row: int, sign: float) -> Face:
         return replace(self, signs=np.where(np.arange(len(self.signs)) == row, sign, self.signs))
 
     def system(self, u: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import event
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Loop = Callable[..., Any]
 Number = TypeVar("Number", int, float)
 
 # No loop allocates, so none needs reference counts, which would add a quarter to a small SMO step.
@@ -22,7 +22,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _FINGERPRINTS: dict[str, str] = {}
 
 
-def _fingerprint(function: Callable[..., Any]) -> str:
+def _fingerprint(function: Loop) -> str:
     """A digest of the function's file, this one, and the numbers and loops that it imports.
 
     numba's cache notices changes only in a function's own file, but all of these are compiled in.
@@ -38,7 +38,7 @@ def _fingerprint(function: Callable[..., Any]) -> str:
     return _FINGERPRINTS[module]
 
 
-def _compile(function: Function, fastmath: set[str]) -> Function:
+def _compile[Function: Loop](function: Function, fastmath: set[str]) -> Function:
     function.__qualname__ += f"_{_fingerprint(function)}"  # It names the cache's files.
     options = _OPTIONS | {"nogil": True, "fastmath": fastmath}
     try:
@@ -47,29 +47,29 @@ def _compile(function: Function, fastmath: set[str]) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Loop](function: Function) -> Function:
     """Compile once per install. Arithmetic keeps its order, but may fuse multiply and add."""
     return _compile(function, {"contract"})
 
 
-def compiled_exactly(function: Function) -> Function:
+def compiled_exactly[Function: Loop](function: Function) -> Function:
     """Like `compiled`, but every operation rounds as it is written."""
     return _compile(function, set())
 
 
-def compiled_sums(function: Function) -> Function:
+def compiled_sums[Function: Loop](function: Function) -> Function:
     """Like `compiled`, but sums may be reordered, which lets them vectorise."""
     return _compile(function, {"contract", "reassoc", "nsz"})
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Loop](function: Function) -> Function:
     """For compiled code alone to call, which makes it quicker to compile."""
     _fingerprint(function)
     options = _OPTIONS | {"fastmath": {"contract"}, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Loop](function: Function) -> Function:
     """For a thin wrapper of subroutines, which would otherwise be optimised once more for it."""
     _fingerprint(function)
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))

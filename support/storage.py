@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, ClassVar, TypeVar
+from typing import Annotated, Any, BinaryIO, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
@@ -138,9 +138,6 @@ class _Label(BaseModel):
     version: Any = None
 
 
-Stored = TypeVar("Stored", bound=Document)
-
-
 def write_document(path: FilePath, document: Document) -> None:
     """Write atomically, with every double in the shortest form that reads back exactly."""
     require_format(Path(path), "save", ".json")
@@ -154,7 +151,7 @@ def write_document(path: FilePath, document: Document) -> None:
         file.write(content)
 
 
-def read_document(path: FilePath, schema: type[Stored]) -> Stored:
+def read_document[Stored: Document](path: FilePath, schema: type[Stored]) -> Stored:
     """The file as a `schema`, or a ValueError that says whether it is foreign, newer or damaged.
 
     An older version is migrated. Build objects from the result inside `with blaming(path):`.

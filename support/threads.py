@@ -13,12 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock, local
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import OpenBLASController, ThreadpoolController
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 # Rough times in nanoseconds. Only their ratios matter, and no clock is ever read.
 MULTIPLY_ADD = 0.06  # Inside a matrix product.
@@ -99,7 +96,7 @@ def one_thread() -> Iterator[None]:
         _this_thread.is_alone = before
 
 
-def in_parallel(
+def in_parallel[Piece, Result](
     work: Callable[[Piece], Result], parts: Sequence[Piece], time: float = math.inf
 ) -> list[Result]:
     """`work` on each part, in order, which takes about `time` in all. It hears Ctrl-C between them.
@@ -115,7 +112,9 @@ def in_parallel(
         return _shared(work, parts, threads - 1)
 
 
-def _shared(work: Callable[[Piece], Result], parts: Sequence[Piece], helpers: int) -> list[Result]:
+def _shared[Piece, Result](
+    work: Callable[[Piece], Result], parts: Sequence[Piece], helpers: int
+) -> list[Result]:
     """This thread works too, so a helper that is slow to get a core holds nothing up."""
     waiting, results = deque(enumerate(parts)), {}
 

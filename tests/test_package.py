@@ -1,5 +1,6 @@
 """What importing and installing the package promise."""
 
+import inspect
 import os
 import subprocess
 import sys
@@ -31,6 +32,23 @@ def test_solving_loads_no_other_solver():
 @pytest.mark.parametrize("name", tubefit.__all__)
 def test_every_public_name_is_there_and_documented(name):
     assert getattr(tubefit, name).__doc__
+
+
+def signatures(thing):
+    """Those of a function, of a class's methods, or of a module's public names."""
+    if inspect.ismodule(thing):
+        return [each for name in thing.__all__ for each in signatures(getattr(thing, name))]
+    members = vars(thing).values() if inspect.isclass(thing) else [thing]
+    return [inspect.signature(member) for member in members if inspect.isfunction(member)]
+
+
+def test_no_public_signature_names_what_only_a_type_checker_imports():
+    assert len(signatures(tubefit)) > 100
+
+    def planted() -> Figure: ...  # noqa: F821
+
+    with pytest.raises(NameError):
+        signatures(planted)
 
 
 def test_solving_works_where_no_compiled_code_can_be_cached(tmp_path):

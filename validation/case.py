@@ -1,7 +1,5 @@
 """Reference solutions: a problem with its optimum, kept in a file that any language can read."""
 
-from __future__ import annotations
-
 import decimal
 import platform
 import sys

@@ -64,7 +64,7 @@ class ProblemRecord(Record):
     weights: Vector | None = Field(description="The loss weights of epsilon-wlssvr.")
 
     @classmethod
-    def of(cls, problem: Problem, *, dense: bool = False) -> "ProblemRecord":
+    def of(cls, problem: Problem, *, dense: bool = False) -> ProblemRecord:
         """A sparse X stays sparse, unless `dense`."""
         problem = storable(problem)
         X = kernels.dense(problem.X) if dense else problem.X

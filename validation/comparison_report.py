@@ -205,7 +205,7 @@ def table(checks: Sequence[CrossCheck]) -> str:
     space = "  " if sum(widths) + 2 * (len(widths) - 1) <= WIDTH else " "
 
     def line(cells: tuple[str, ...]) -> str:
-        numbers = map(str.rjust, cells[1:-1], widths[1:-1])
+        numbers = map(str.rjust, cells[1:-1], widths[1:-1], strict=True)
         return space.join([cells[0].ljust(widths[0]), *numbers, cells[-1]])
 
     lines = [line(_HEADINGS)]

@@ -88,7 +88,7 @@ def alike(first: Any, second: Any) -> bool:
         return bool(abs(first - second).max() <= _ROUNDING * abs(second).max())
     try:
         first, second = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
-    except (TypeError, ValueError):  # Text that a later step encodes.
+    except TypeError, ValueError:  # Text that a later step encodes.
         return bool((np.asarray(first, dtype=str) == np.asarray(second, dtype=str)).all())
     sizes = np.abs(second).max(axis=0, where=np.isfinite(second), initial=0.0)
     allowed = _ROUNDING * np.maximum(sizes, _ROUNDING * sizes.max())

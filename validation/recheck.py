@@ -1,6 +1,6 @@
 """Whether what a case states is true. Each fault starts with the name of its field."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` must not evaluate them.
 
 import json
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ def faults_in(case: Case, tol: float, prove: bool) -> Iterator[str]:
     yield from _conventions(case)
     yield from _gap(case, found, tol)
     yield from _compare("solution.fitted", case.solution.fitted, fitted, allowed, _source(case))
-    yield from _held_out(case, size, allowed.max())
+    yield from _held_out(case, size, float(allowed.max()))
     yield from _bounds(case, found, tol, prove)
     if not suspect:  # The set of optimal models is found from one of them.
         yield from _optimal_set(case, found, allowed.max() + tol * found.epsilon)

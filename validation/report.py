@@ -150,7 +150,10 @@ class Report:
         if rows := self._table():
             widths = column_widths([_HEADINGS, *rows])
             lines += ["", f"{_WORST_ROWS}:"]
-            lines += ["  ".join(map(str.rjust, cells, widths)) for cells in (_HEADINGS, *rows)]
+            lines += [
+                "  ".join(map(str.rjust, cells, widths, strict=True))
+                for cells in (_HEADINGS, *rows)
+            ]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:

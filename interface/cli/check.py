@@ -95,8 +95,8 @@ def _flag(name: str) -> str:
 
 
 def _check_liblinear(
-    dataset: "Dataset", saved: "LinearModel", model: str | None, settings: ModelOptions, tol: float
-) -> "Report":
+    dataset: Dataset, saved: LinearModel, model: str | None, settings: ModelOptions, tol: float
+) -> Report:
     from tubefit.validation import judge
     from tubefit.validation.liblinear import as_stated, linear_problem
 
@@ -122,8 +122,8 @@ def _check_liblinear(
 
 
 def _check_libsvm(
-    dataset: "Dataset", saved: "SupportModel", model: str | None, settings: ModelOptions, tol: float
-) -> "Report":
+    dataset: Dataset, saved: SupportModel, model: str | None, settings: ModelOptions, tol: float
+) -> Report:
     from tubefit.validation.support import check_support
 
     if settings.kernel is None:
@@ -138,8 +138,8 @@ def _check_libsvm(
 
 
 def _check_stated(
-    dataset: "Dataset", arguments: dict[str, Any], model: str, settings: ModelOptions, tol: float
-) -> "Report":
+    dataset: Dataset, arguments: dict[str, Any], model: str, settings: ModelOptions, tol: float
+) -> Report:
     """Judge the `arguments` of `check` on the problem that the options alone state."""
     from tubefit.validation import judge
 

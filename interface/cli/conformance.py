@@ -133,13 +133,13 @@ def _require_with(option: str, value: object, dependants: dict[str, object]) -> 
             raise ValueError(f"{name} applies only with {option}")
 
 
-def _list(chosen: "list[Case]", as_json: bool) -> None:
+def _list(chosen: list[Case], as_json: bool) -> None:
     lines = (f"{case.name:40}{' '.join(case.tags)}" for case in chosen)
     print(json.dumps({case.name: case.tags for case in chosen}) if as_json else "\n".join(lines))
 
 
 def _export(
-    chosen: "list[Case]", folder: Path, format: str, source: Path | None, as_json: bool
+    chosen: list[Case], folder: Path, format: str, source: Path | None, as_json: bool
 ) -> None:
     from tubefit.files.case_export import NotExpressible, export_case
 

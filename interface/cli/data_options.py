@@ -33,7 +33,7 @@ class FileOptions:
         Option(metavar="NAME", help="The text encoding. [default: UTF-8, UTF-16 or Windows-1252]"),
     ] = None
 
-    def read(self, file: Path) -> "Table":
+    def read(self, file: Path) -> Table:
         from tubefit.files.table import read_table
 
         return read_table(file, header=self.header, decimal=self.decimal, encoding=self.encoding)
@@ -56,7 +56,7 @@ class DataOptions(FileOptions):
         str | None, Option(metavar="COLUMN", help="The column that holds the rows' weights.")
     ] = None
 
-    def load(self, file: "Path | Table", *, scale: bool = True) -> "Dataset":
+    def load(self, file: Path | Table, *, scale: bool = True) -> Dataset:
         """The file as arrays, inputs in [0, 1] if `scale`. What was left out goes to stderr."""
         from tubefit.files.encoding import encode
 

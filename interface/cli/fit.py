@@ -94,7 +94,7 @@ def fit(
 
 
 def _report(
-    model: "Model", solution: "Solution | None", datasets: dict[str, "Dataset"]
+    model: Model, solution: Solution | None, datasets: dict[str, Dataset]
 ) -> dict[str, Any]:
     """The plain ELM has no dual, and so no gap, tube or support vectors."""
     import numpy as np

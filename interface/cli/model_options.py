@@ -45,14 +45,14 @@ class KernelOptions:
     def kernel_name(self, model: str) -> str:
         return self.kernel or ("elm" if model in ("elm", "elr", "nu-elr", "ridge") else "gaussian")
 
-    def make_kernel(self, model: str, **defaults: Any) -> "Kernel":
+    def make_kernel(self, model: str, **defaults: Any) -> Kernel:
         """The kernel for `model`, from those options and `defaults` that it takes."""
         from tubefit.problems import KERNELS
 
         kind = KERNELS[self.kernel_name(model)]
         return kind(**_taken_by(kind, defaults | self.given()))
 
-    def require_storable(self, model: str, dataset: "Dataset") -> None:
+    def require_storable(self, model: str, dataset: Dataset) -> None:
         """Before any work, refuse a hidden layer that no model file could hold."""
         from tubefit.support.storage import LARGEST_FILE
 
@@ -104,9 +104,7 @@ class ModelOptions(KernelOptions):
         float | None, Option(help="The tube's half-width, in the target's own units.")
     ] = None
 
-    def problems(
-        self, models: Sequence[str], dataset: "Dataset", **defaults: Any
-    ) -> list["Problem"]:
+    def problems(self, models: Sequence[str], dataset: Dataset, **defaults: Any) -> list[Problem]:
         """A problem for each model. Every option must apply to at least one of them.
 
         `defaults` (C, epsilon, gamma, weights...) stand in for options that were not given, in
@@ -134,7 +132,7 @@ class ModelOptions(KernelOptions):
             grams[kernel.name] = made[-1].gram
         return made
 
-    def problem(self, model: str, dataset: "Dataset", **defaults: Any) -> "Problem":
+    def problem(self, model: str, dataset: Dataset, **defaults: Any) -> Problem:
         return self.problems([model], dataset, **defaults)[0]
 
 

@@ -39,7 +39,7 @@ def require_picture(path: Path | None) -> None:
             raise ValueError(f"--plot must name a .png, .svg or .pdf file, got {path}")
 
 
-def save_picture(path: Path, figure: "Figure") -> None:
+def save_picture(path: Path, figure: Figure) -> None:
     from tubefit.support.storage import write_atomically
 
     with write_atomically(path) as file:

@@ -57,7 +57,7 @@ def reference(
     require_format(output, "-o", ".json")
     require_safe_outputs([output, qp, *(libsvm_paths(libsvm) if libsvm else ())], [file, held_out])
 
-    def require_writable(problem: "Problem") -> None:
+    def require_writable(problem: Problem) -> None:
         if qp:
             require_exportable(problem, qp)
         if libsvm:
@@ -102,7 +102,7 @@ def reference(
         raise Exit(1)
 
 
-def _held_out(file: Path, data: DataOptions, encoding: "Encoding") -> Any:
+def _held_out(file: Path, data: DataOptions, encoding: Encoding) -> Any:
     """The file's inputs, encoded and scaled as the training rows were."""
     table = data.read(file)
     X, _ = encoding.transform(table, data.missing)
@@ -110,7 +110,7 @@ def _held_out(file: Path, data: DataOptions, encoding: "Encoding") -> Any:
     return X
 
 
-def _summary(case: "Case", faults: list[str], proof_ran: bool, as_json: bool) -> str:
+def _summary(case: Case, faults: list[str], proof_ran: bool, as_json: bool) -> str:
     import json
 
     from tubefit.validation.rendering import labelled, stated

@@ -214,7 +214,7 @@ def _as_flags(options: dict[str, float | str]) -> str:
     )
 
 
-def _as_text(table: "pd.DataFrame", parameters: list[str], top: int) -> str:
+def _as_text(table: pd.DataFrame, parameters: list[str], top: int) -> str:
     ranked = table.sort_values("rank", kind="stable").head(top).dropna(axis=1, how="all")
     headings = {"n_hidden": "hidden", "rmse": "RMSE", "rmse_sd": "sd", "weight_scale": "scale"}
     formats = dict.fromkeys([*parameters, "rmse"], ".6g") | {"rmse_sd": ".6g", "gap": ".0e"}

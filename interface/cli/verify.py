@@ -97,7 +97,7 @@ def verify(
 class _Diabetes(DataOptions):
     """The same options, applied to the bundled data in place of a file."""
 
-    def read(self, file: Path) -> "Table":
+    def read(self, file: Path) -> Table:
         from sklearn.datasets import load_diabetes
 
         from tubefit.files.table import table_of
@@ -105,7 +105,7 @@ class _Diabetes(DataOptions):
         return table_of(load_diabetes(as_frame=True, scaled=False).frame, str(file))
 
 
-def _sample(dataset: "Dataset", size: int, precomputed: bool) -> "Dataset":
+def _sample(dataset: Dataset, size: int, precomputed: bool) -> Dataset:
     """The dataset itself, or if it has more than `size` rows, that many of those with weight."""
     import numpy as np
 
@@ -123,7 +123,7 @@ def _sample(dataset: "Dataset", size: int, precomputed: bool) -> "Dataset":
     )
 
 
-def _problems(models: list[str], dataset: "Dataset", settings: ModelOptions) -> list["Problem"]:
+def _problems(models: list[str], dataset: Dataset, settings: ModelOptions) -> list[Problem]:
     """The problems, with defaults that mean the same in any units of the target."""
     import numpy as np
 
@@ -141,16 +141,16 @@ def _problems(models: list[str], dataset: "Dataset", settings: ModelOptions) -> 
 
 
 def _cross_check(
-    problems: list["Problem"],
-    whole: list["Problem"],
+    problems: list[Problem],
+    whole: list[Problem],
     backends: Sequence[str],
     tol: float,
     time_limit: float,
-) -> tuple[list["CrossCheck"], list["CrossCheck"]]:
+) -> tuple[list[CrossCheck], list[CrossCheck]]:
     """Every run on each of `problems`, and the auto method alone on each of `whole`."""
     from tubefit.validation.comparison import cross_check, warm_up
 
-    def checked(problem: "Problem", **selection: Any) -> "CrossCheck":
+    def checked(problem: Problem, **selection: Any) -> CrossCheck:
         def announce(run: str) -> None:
             advance(0, f"{problem.name}, {problem.n_samples:,} rows: {run}")
 
@@ -166,7 +166,7 @@ def _cross_check(
         return checks, [checked(problem, forms=(), methods=("auto",)) for problem in whole]
 
 
-def _with_robust_weights(problem: "Problem", time_limit: float) -> "Problem":
+def _with_robust_weights(problem: Problem, time_limit: float) -> Problem:
     """epsilon-WLSSVR gets its paper's weights, from the residuals of an unweighted fit."""
     from tubefit.problems import EpsilonLSSVR, EpsilonWLSSVR
     from tubefit.solvers import solve
@@ -184,7 +184,7 @@ def _with_robust_weights(problem: "Problem", time_limit: float) -> "Problem":
     return weighted_problem(solve(unweighted, tol=1e-6, time_limit=time_limit))
 
 
-def _conclude(checks: list["CrossCheck"], whole: list["CrossCheck"], as_json: bool) -> None:
+def _conclude(checks: list[CrossCheck], whole: list[CrossCheck], as_json: bool) -> None:
     """Print the findings. A run on all the rows may stop short, but it may not be wrong."""
     from tubefit.validation.comparison_report import table
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import ParallelBackendBase
@@ -11,14 +11,11 @@ from joblib.parallel import ParallelBackendBase
 from tubefit.support.extras import require_extra
 from tubefit.support.threads import one_thread
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
 PATIENCE = 10.0
 """Seconds to wait for a scheduler to answer, and then for its first worker."""
 
 
-def run_tasks(
+def run_tasks[Task, Result](
     function: Callable[[Task], Result],
     tasks: Iterable[Task],
     *,
@@ -44,7 +41,7 @@ def run_tasks(
         )(calls)
 
 
-def _run(
+def _run[Task, Result](
     function: Callable[[Task], Result], position: int, task: Task, shares_cores: bool
 ) -> tuple[int, Result]:
     with one_thread() if shares_cores else nullcontext():

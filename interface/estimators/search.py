@@ -1,5 +1,7 @@
 """A cross-validated grid search that solves each kernel's candidates as one warm-started path."""
 
+from __future__ import annotations  # `inspect.signature` must not evaluate them.
+
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -112,7 +114,7 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
                 self.feature_names_in_ = best.feature_names_in_
         return self
 
-    def heat_map(self) -> "Figure":
+    def heat_map(self) -> Figure:
         """The mean scores over C and nu or epsilon, in a panel for each kernel."""
         check_is_fitted(self, "cv_results_")
         require_extra("plots", "matplotlib")

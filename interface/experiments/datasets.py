@@ -22,11 +22,11 @@ class Dataset:
     X: Floats
     y: Floats
 
-    def unit(self, *, target: bool = True) -> "Dataset":
+    def unit(self, *, target: bool = True) -> Dataset:
         """Each input, and the target if asked, scaled to [0, 1] over all the rows."""
         return Dataset(self.name, minmax_scale(self.X), minmax_scale(self.y) if target else self.y)
 
-    def split(self, n_train: int, trial: int, seed: int) -> "Split":
+    def split(self, n_train: int, trial: int, seed: int) -> Split:
         """A random division, which depends on no other data set or trial of the run."""
         random = _generator(self.name, trial, seed)
         rows = random.permutation(len(self.y))
@@ -60,7 +60,7 @@ class Split:
         parts = (*self.train, *self.test, np.int64(self.seed))
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
 
-    def scaled_by_training(self) -> "Split":
+    def scaled_by_training(self) -> Split:
         """The training rows' inputs and target in [0, 1], and the test rows mapped likewise."""
         columns = np.column_stack([self.data.X, self.data.y])
         columns = MinMaxScaler().fit(columns[self.train_rows]).transform(columns)

@@ -74,7 +74,9 @@ def sparsity(run: Run) -> Report:
                 wide(claims, votes, "claim").T
             ),
             "At an equal share of support vectors: the tube's test RMSE over pruning's (95%)": wide(
-                matched, list(map(interval, matched.ratio, matched.low, matched.high)), "pair"
+                matched,
+                list(map(interval, matched.ratio, matched.low, matched.high, strict=True)),
+                "pair",
             ),
             "Median C and gamma": chosen.groupby("name", sort=False)[["C", "gamma"]].median(),
         },

@@ -86,7 +86,7 @@ def compare(
         row | best | _measures(solution, split) for row, solution in levels(X, y, True)
     ).assign(validation_rmse=np.mean(validation, axis=0), chosen=False)
     for _, own in table.groupby("model"):
-        level = last_to_pass(own.validation_rmse.to_numpy(), (1 + margin) * errors.min())
+        level = last_to_pass(own.validation_rmse.to_numpy(), (1 + margin) * float(errors.min()))
         table.loc[own.index[level], "chosen"] = True
     return [{str(key): cell for key, cell in row.items()} for row in table.to_dict("records")]
 
@@ -96,7 +96,7 @@ def last_to_pass(errors: Floats, limit: float) -> int:
 
     A weighted model may start above the limit. If it never comes within, its least error is taken.
     """
-    passed = errors <= max(limit, errors.min())
+    passed = errors <= max(limit, float(errors.min()))
     return int(np.argmax(passed & ~np.append(passed[1:], False)))
 
 

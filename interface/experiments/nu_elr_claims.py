@@ -35,14 +35,14 @@ def fair(run: Run) -> Report:
     ratios = paired_ratios(trials)
     tables = {
         f"Test RMSE: mean ± standard deviation over {run.repeats} splits": wide(
-            table, list(map(spread, table.rmse, table.rmse_std))
+            table, list(map(spread, table.rmse, table.rmse_std, strict=True))
         ),
         "Selection time in s: CPU time of one thread": wide(table, table.selection_seconds),
     }
     findings = []
     for measure, words in _MEASURES.items():
         own = ratios[ratios.measure == measure]
-        cells = list(map(interval, own.ratio, own.low, own.high))
+        cells = list(map(interval, own.ratio, own.low, own.high, strict=True))
         heading = f"nu-elr's {words} over its rival's (95% interval, paired over splits)"
         tables[heading] = wide(own, cells, "rival")
         findings += [_verdict(own[own.rival == rival], words, rival) for rival in RIVALS]

@@ -1,5 +1,7 @@
 """An experiment's findings, tables and figures, and the files that they are written to."""
 
+from __future__ import annotations  # `inspect.signature` must not evaluate them.
+
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -69,7 +71,7 @@ def spread(mean: float, deviation: float, style: str = ".4f") -> str:
     return f"{mean:{style}}" + ("" if np.isnan(deviation) else f" ± {deviation:{style}}")
 
 
-def mean_ratio(ratios: "pd.Series[float]") -> dict[str, float]:
+def mean_ratio(ratios: pd.Series[float]) -> dict[str, float]:
     """The geometric mean of paired ratios, and its 95% t interval, which one ratio lacks."""
     logs = pd.Series(np.log(ratios))
     mean, half = logs.mean(), stats.t.ppf(0.975, len(logs) - 1) * logs.sem()

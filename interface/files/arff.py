@@ -94,7 +94,7 @@ def _header(lines: Iterator[NumberedRow], source: str) -> tuple[Table, _Levels]:
 
 
 def _rows(
-    lines: Iterator[NumberedRow], table: Table, levels: _Levels, weights: "array[float]"
+    lines: Iterator[NumberedRow], table: Table, levels: _Levels, weights: array[float]
 ) -> Iterator[_Row]:
     """The rows, each checked against the header. Their weights are added to `weights`."""
     every: Sequence[int] = range(len(table.names))
@@ -107,7 +107,7 @@ def _rows(
             tokens, indices = tokens[:-3] if weighted else tokens, every
             if (tokens[0], tokens[-1]) == ("{", "}"):
                 indices, tokens = list(map(int, tokens[1:-1:2])), tokens[2:-1:2]
-                if not all(map(lt, [-1, *indices], [*indices, len(every)])):
+                if not all(map(lt, [-1, *indices], [*indices, len(every)], strict=True)):
                     raise ValueError(f"the indices must rise, from 0 to at most {every[-1]}")
             if len(tokens) != len(indices):
                 raise ValueError(f"expected {len(indices)} values, found {len(tokens)}")

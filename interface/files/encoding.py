@@ -75,7 +75,7 @@ class Encoding(Record):
         table.notes.extend(gap_notes(table, values, rows))
         return self._matrix(values, rows), rows
 
-    def apply(self, table: Table, missing: Missing = "refuse") -> "Dataset":
+    def apply(self, table: Table, missing: Missing = "refuse") -> Dataset:
         """A test table, encoded and scaled as the training table was."""
         (*values, y), rows = self._read(table, missing, with_target=True)
         weight = _weights(table, rows)

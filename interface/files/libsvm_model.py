@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from tubefit.problems import Gaussian, Kernel, Linear, Polynomial, Precomputed
 from tubefit.problems.arrays import LARGEST
@@ -15,8 +14,6 @@ _KEYS = ("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "tot
 _UNUSED_KEYS = ("label", "probA", "probB", "prob_density_marks", "nr_sv")
 _LARGEST_DEGREE = 1000
 
-_Value = TypeVar("_Value")
-
 
 @dataclass(frozen=True)
 class _Header:
@@ -24,7 +21,7 @@ class _Header:
 
     entries: dict[str, tuple[int, str]]
 
-    def get(self, key: str, convert: Callable[[str], _Value]) -> _Value:
+    def get[Value](self, key: str, convert: Callable[[str], Value]) -> Value:
         if key not in self.entries:
             raise ValueError(f"the header has no {key} line")
         line, text = self.entries[key]

@@ -28,9 +28,9 @@ def write_libsvm_data(path: FilePath, X: Any, y: Floats, precomputed: bool = Fal
     if precomputed:
         # LIBSVM finds a kernel value by its position in the row, so zeros are written too.
         rows = (enumerate([serial, *row.tolist()]) for serial, row in enumerate(X, 1))
-        _write(path, map(_line, y, rows))
+        _write(path, map(_line, y, rows, strict=True))
     else:
-        _write(path, map(_line, y, _entries(X)))
+        _write(path, map(_line, y, _entries(X), strict=True))
 
 
 def write_libsvm_model(
@@ -61,7 +61,7 @@ def write_libsvm_model(
         "rho": -float(intercept),
     }
     lines = [f"{key} {value}" for key, value in header.items()]
-    _write(path, chain(lines, ["SV"], map(_line, coef[support], vectors)))
+    _write(path, chain(lines, ["SV"], map(_line, coef[support], vectors, strict=True)))
 
 
 def _kernel_type(kernel: str) -> str:

@@ -94,7 +94,7 @@ def _how_far(move: Move, before: State, goal: dict[int, float]) -> str:
         wanted = abs(before.coef).sum() + sum(
             move.face.signs[row] * (value - before.coef[row]) for row, value in goal.items()
         )
-        cause = f"spend {number(wanted)}, more than the budget"
+        cause = f"spend {number(float(wanted))}, more than the budget"
         effect = "the budget is held as an equation from now on"
     length = (
         "That limit is already reached, so this step has zero length"

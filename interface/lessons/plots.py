@@ -1,6 +1,6 @@
 """Pictures in matplotlib. Each draws on `ax`, or on a new figure, and returns the axis."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` must not evaluate them.
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What every kernel offers, and the two kernels whose entries the user supplies."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

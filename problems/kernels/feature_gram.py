@@ -1,7 +1,5 @@
 """K = H H', applied through the features H so that work grows linearly with the rows."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

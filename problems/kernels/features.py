@@ -1,7 +1,5 @@
 """Kernels with explicit features, K = H H': linear, and the ELM's hidden layer."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace

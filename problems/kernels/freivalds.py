@@ -15,7 +15,7 @@ from tubefit.support.threads import FETCH, in_parallel, pieces
 # Neighbouring rows share a sign, and so one logarithm. The product of this many entries
 # underflows, and fails the test, only if they average under 1e-19.
 _GROUP = 16
-_SIGNS = np.random.default_rng(0).choice([-1.0, 1.0], 2**14)
+_SIGNS = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), 2**14)
 _ROUNDING = 8 * EPS  # Of the terms of one entry's inner product.
 _MOST_ALLOWED = 1e-10  # Where rounding would allow an entry more, the test is too weak to pass.
 ROOT_TIME = 6.0  # Nanoseconds. A quicker polynomial entry is better computed again.

@@ -1,7 +1,5 @@
 """K as the user supplies it, precomputed or by a function, and the check that it is a kernel."""
 
-from __future__ import annotations
-
 import hashlib
 from contextlib import suppress
 from time import perf_counter

@@ -4,8 +4,6 @@ The other forms compute K from the data: entry by entry in pairwise_gram.py, and
 features in feature_gram.py. A caller asks questions, and need never know which form it has.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, lru_cache, reduce

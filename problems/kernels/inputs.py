@@ -1,6 +1,6 @@
 """X, dense or sparse, and the few operations that differ between the two."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,8 +8,8 @@ from scipy import sparse
 from tubefit.problems.arrays import LARGEST, Floats, Rows, as_array, blocks, refuse_entry
 from tubefit.support.memory import require_memory
 
-Inputs: TypeAlias = Floats | sparse.csr_array
-Index: TypeAlias = Rows | slice
+type Inputs = Floats | sparse.csr_array
+type Index = Rows | slice
 
 
 def as_inputs(name: str, X: Any) -> Inputs:

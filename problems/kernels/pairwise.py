@@ -1,7 +1,5 @@
 """Kernels whose entries are computed pair by pair: Gaussian and polynomial."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self

@@ -1,7 +1,5 @@
 """K for a pairwise kernel. Entries are computed from X when they are needed."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property, partial
 from itertools import combinations_with_replacement, pairwise

@@ -1,7 +1,5 @@
 """Rows of X, arranged so that the inner products of many pairs come quickly."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.arrays import EPS, Floats, greatest
 from tubefit.solvers.run import Run
 
 Operator = Callable[[Floats], Floats]
@@ -51,7 +51,8 @@ class System:
 
     def _distance(self) -> float:
         """The logarithm of the factor by which the worst residual is too large."""
-        return math.log(max(_ratio(np.vecdot(self.residual, self.residual), self._goal).max(), EPS))
+        excess = _ratio(np.vecdot(self.residual, self.residual), self._goal)
+        return math.log(max(greatest(excess), EPS))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -145,7 +145,8 @@ class Start:
         if has_features:
             blur = _BLUR_OF_SPREAD * dual.spread
         else:
-            blur = max(_BLUR_OF_ERROR * self._trial_errors.mean(), _LEAST_BLUR * dual.spread)
+            error = float(self._trial_errors.mean())
+            blur = max(_BLUR_OF_ERROR * error, _LEAST_BLUR * dual.spread)
         least = 1 / (_MOST_LEFT * (self.gram.largest or 1.0))
         return np.asarray(np.maximum(dual.cost / (blur or 1.0), least) / self.n)
 

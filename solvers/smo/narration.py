@@ -1,7 +1,5 @@
 """An SMO step in numbers and in words, for traces and lessons."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tubefit.problems.arrays import Floats, Rows

@@ -79,7 +79,7 @@ def solve(run: Run) -> Outcome:
             shortfall, review = run.shortfall, 2 * smo.time
 
 
-def _come_near(run: Run, smo: "_Smo") -> None:
+def _come_near(run: Run, smo: _Smo) -> None:
     dual, n = run.problem.dual, run.problem.n_samples
     enough = _NEAR * dual.spread
     level, steps = np.inf, _STEPS_PER_ROW * n
@@ -95,7 +95,7 @@ def _come_near(run: Run, smo: "_Smo") -> None:
         level, steps = smo.after, _STEPS_PER_ROW * n
 
 
-def _converge_if_quicker(run: Run, smo: "_Smo") -> Outcome:
+def _converge_if_quicker(run: Run, smo: _Smo) -> Outcome:
     """On a large, well-conditioned face, linear convergence beats a factorisation."""
     dual, started, caution = run.problem.dual, smo.time, 1.0
     while not run.options.trace:

@@ -79,4 +79,4 @@ def _side_by_side(case: Case, reply: Reply, report: Report) -> str:
         for name, (low, high), returned in compared
     ]
     widths = column_widths(table)
-    return "\n".join("  ".join(map(str.rjust, cells, widths)) for cells in table)
+    return "\n".join("  ".join(map(str.rjust, cells, widths, strict=True)) for cells in table)

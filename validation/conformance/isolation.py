@@ -160,7 +160,7 @@ class Worker:
             if connection.poll(time_limit):
                 outcome: Outcome = connection.recv()
                 return outcome
-        except (EOFError, OSError):
+        except EOFError, OSError:
             process.join(1.0)
             self.close()
             return "crashed", _ending(process.exitcode or 0)

@@ -231,7 +231,7 @@ def _sample_weight(recipe: Recipe, random: Random) -> Floats:
         "": np.ones(n),
         "integer": 1.0 + index % 3,
         "zero": 1.0 * (index % 4 > 0),
-        "unequal": random.choice([1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e3, 1e4], n),
+        "unequal": random.choice(np.array([1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e3, 1e4]), n),
         "real": random.uniform(0.1, 3, n).round(2),
     }
     return kinds[recipe.weights]

@@ -37,7 +37,7 @@ class Result:
     complexity: tuple[int, int] = (0, 0)
 
     @classmethod
-    def of(cls, case: Case | Draw, status: Status, seconds: float, message: str = "") -> "Result":
+    def of(cls, case: Case | Draw, status: Status, seconds: float, message: str = "") -> Result:
         problem = case.problem
         oddities = 2 * ("ordinary" not in case.tags) + (problem.kernel.name not in _PLAIN_KERNELS)
         details = ""

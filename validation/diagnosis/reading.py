@@ -1,7 +1,5 @@
 """A way to read a failed answer: as the solution of some problem, perhaps once it is mended."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -77,7 +77,7 @@ class Tiled:
         strips = zip(*self.tiles, strict=True)
         return np.concatenate([_sum_of_products(parts, strip)[0] for strip in strips])
 
-    def times_transposed(self, other: "Tiled") -> Balls:
+    def times_transposed(self, other: Tiled) -> Balls:
         turned = [[tile.transpose() for tile in strip] for strip in other.tiles]
         return np.block([[_sum_of_products(a, b) for b in turned] for a in self.tiles])
 

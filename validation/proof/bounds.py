@@ -73,7 +73,7 @@ class ExactProblem:
     def constant_fit(self) -> ExactModel | None:
         """The constant that fits inside the tube, so that the optimum is exactly 0, if one does."""
         targets = self.problem.y[self.counted]
-        low, high = rational(targets.min()), rational(targets.max())
+        low, high = rational(float(targets.min())), rational(float(targets.max()))
         centre = (low + high) / 2 if self.problem.has_intercept else fmpq(0)
         if max(high - centre, centre - low) > rational(self.problem.epsilon or 0.0):
             return None

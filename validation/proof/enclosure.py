@@ -1,6 +1,6 @@
 """`prove`: refine a solution, bound the optimum from it, and add precision as needed."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` must not evaluate them.
 
 import math
 import time

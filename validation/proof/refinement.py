@@ -33,7 +33,7 @@ class _Iterate:
     epsilon: Any
     unspent: Any
 
-    def towards(self, other: "_Iterate", share: Any) -> "_Iterate":
+    def towards(self, other: _Iterate, share: Any) -> _Iterate:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return _Iterate(*(midpoints(here + (there - here) * share) for here, there in pairs))
 
@@ -116,7 +116,7 @@ class Refinement:
         exact, dual = self.exact, self.exact.problem.dual
         found, ratio = nearest_solvable(exact.problem, deadline)
         u = ratio * found.feasible
-        binds = (
+        binds = bool(
             dual.budget is not None and found.epsilon > 0 and abs(u).sum() > _SPENT * dual.budget
         )
         states = np.sign(u).astype(int) * (1 + (abs(u) >= dual.bound))
