@@ -37,7 +37,8 @@ def test_every_public_name_is_there_and_documented(name):
 def signatures(thing):
     """Those of a function, of a class's methods, or of a module's public names."""
     if inspect.ismodule(thing):
-        return [each for name in thing.__all__ for each in signatures(getattr(thing, name))]
+        names = getattr(thing, "__all__", ())
+        return [each for name in names for each in signatures(getattr(thing, name))]
     members = vars(thing).values() if inspect.isclass(thing) else [thing]
     return [inspect.signature(member) for member in members if inspect.isfunction(member)]
 
