@@ -27,17 +27,20 @@ from tubefit import estimators, problems
 
 GRID = {"C": [0.1, 1.0, 10.0], "epsilon": [0.05, 0.2]}
 LARGEST_SEARCH = 2000  # Rows. Beyond this the peers' searches take minutes.
-FITS = 3  # On each side. A virtual machine can take longer to find fresh memory than to use it.
+# On each side. A virtual machine can take longer to find fresh memory than to use it, and its slow
+# spells outlast many tiny fits.
+FITS, TINY_FITS = 3, 500
 Row = dict[str, Any]
 
 
 def fit(case: Case) -> Row:
     X, y = case.data()
     ours = getattr(estimators, case.model)(kernel=case.kernel)
-    seconds, _ = timed(partial(ours.fit, X, y), 0.1, FITS)
+    fits = TINY_FITS if case.kind == "tiny" else FITS
+    seconds, _ = timed(partial(ours.fit, X, y), 0.1, fits)
     assert ours.fit_status_ == 0, f"{case.name} is not certified"
     limit = 10 * seconds + 1
-    name, peer, _ = faster_peer(case.model, {"kernel": case.kernel}, X, y, limit, FITS)
+    name, peer, _ = faster_peer(case.model, {"kernel": case.kernel}, X, y, limit, fits)
     return {"ours": seconds, "peer": peer, "faster peer": name}
 
 
