@@ -21,7 +21,8 @@ from collections import Counter
 import early_stops
 import mistakes
 import numpy as np
-from mistakes import exact, libsvm, objective
+import specimens
+from specimens import exact, libsvm, objective
 
 import tubefit
 
@@ -109,12 +110,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--cases", type=int, default=100, help="for each kind and solver")
-    parser.add_argument("--rows", type=int, nargs=2, default=mistakes.ROWS, metavar=("FROM", "TO"))
+    parser.add_argument("--rows", type=int, nargs=2, default=specimens.ROWS, metavar=("FROM", "TO"))
     parser.add_argument("--first-seed", type=int, default=10_000)
     parser.add_argument("--form", choices=FORMS, default="coef", help="what the judge is given")
     parser.add_argument("--misses", action="store_true", help="list each wrong diagnosis")
     given = parser.parse_args()
-    mistakes.ROWS[:] = given.rows
+    specimens.ROWS[:] = given.rows
     for part in given.parts or parts:
         for title, kinds, solvers in parts[part]:
             table(title, kinds, solvers, given)

@@ -1,9 +1,9 @@
 """Correct solvers, stopped early, for diagnosis.py. Each gives a problem and an answer."""
 
 import numpy as np
-from mistakes import draw, exact, libsvm, smo
 from scipy.optimize import minimize
 from scipy.sparse.linalg import cg
+from specimens import draw, exact, libsvm, smo
 
 from tubefit.formulations import declare
 

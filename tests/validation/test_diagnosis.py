@@ -5,6 +5,7 @@ import early_stops
 import mistakes
 import numpy as np
 import pytest
+import specimens
 from samples import make, wavy
 from sklearn.metrics.pairwise import laplacian_kernel
 
@@ -15,7 +16,7 @@ def total(kinds, solver, cases):
     return sum((benchmark.tally(kind, solver, cases, 20_000) for kind in kinds), Counter())
 
 
-@pytest.mark.parametrize("solver", [mistakes.exact, mistakes.libsvm])
+@pytest.mark.parametrize("solver", [specimens.exact, specimens.libsvm])
 def test_listed_mistakes_are_rejected_and_named(solver):
     counts = total(mistakes.LISTED | mistakes.MORE_LISTED, solver, 4)
     assert counts["rejected"] == counts["accepted"] == counts["cases"]
@@ -23,13 +24,13 @@ def test_listed_mistakes_are_rejected_and_named(solver):
 
 
 def test_unlisted_mistakes_are_seldom_given_a_cause():
-    counts = total([kind for kind in mistakes.UNLISTED if "SMO" not in kind], mistakes.exact, 2)
+    counts = total([kind for kind in mistakes.UNLISTED if "SMO" not in kind], specimens.exact, 2)
     assert counts["rejected"] == counts["cases"]
     assert counts["misnamed"] <= 0.1 * counts["cases"]
 
 
 def test_early_stops_are_named_from_their_numbers_alone():
-    counts = total(early_stops.EARLY_STOPS, mistakes.exact, 12)
+    counts = total(early_stops.EARLY_STOPS, specimens.exact, 12)
     assert counts["named"] >= 0.8 * counts["cases"]
 
 
@@ -160,7 +161,7 @@ def test_an_unknown_cause_comes_with_what_is_odd():
     halved = solve(p.replace(sample_weight=np.arange(80) % 2, epsilon=0.2))
     assert "whose coefficients are 0" in unknown_because(p.replace(epsilon=0.2), halved)
     assert "rising function of y" in unknown_because(p, solve(p.replace(y=np.tanh(p.y))))
-    assert "at exactly -1.5" in unknown_because(p, *mistakes.smo(p, "lopsided box"))
+    assert "at exactly -1.5" in unknown_because(p, *specimens.smo(p, "lopsided box"))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -168,9 +169,9 @@ def test_an_unknown_cause_comes_with_what_is_odd():
 @pytest.mark.parametrize("limits", [{"tol": 0.2}, {"tol": 0.01}, {"max_iter": 1}, {"max_iter": 40}])
 def test_libsvm_cut_short_is_told_from_libsvm_on_another_kernel(model, limits):
     p = make(model, *wavy(300), kernel=problems.Gaussian(2.0), C=10)
-    assert check(p, *mistakes.libsvm(p, **limits)).diagnosis.mistake == "stopped-early"
+    assert check(p, *specimens.libsvm(p, **limits)).diagnosis.mistake == "stopped-early"
     other = p.replace(X=laplacian_kernel(p.X, gamma=2.0), kernel=problems.Precomputed())
-    unknown_because(p, *mistakes.libsvm(other))
+    unknown_because(p, *specimens.libsvm(other))
 
 
 def test_an_active_set_between_steps_has_rows_on_the_other_edge():
