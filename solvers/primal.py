@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
-from tubefit.problems.arrays import EPS, Floats, blocks
+from tubefit.problems.arrays import EPS, Floats, blocks, greatest
 from tubefit.problems.kernels import dense
 from tubefit.problems.models import Problem
 from tubefit.problems.offsets import best_offsets
@@ -125,7 +125,7 @@ class _Primal:
             length = self._line_search(direction, fall, pushed, softness)
             self.variables += length * direction
             pushed -= length * fall
-            moved = length * float(abs(fall).max())
+            moved = length * greatest(abs(fall))
             if not keep_going():
                 return False
         return True

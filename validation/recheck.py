@@ -1,6 +1,7 @@
 """Whether what a case states is true. Each fault starts with the name of its field."""
 
-from __future__ import annotations  # `inspect.signature` must not evaluate them.
+# Some annotations here make sense only to a type checker, and would break `inspect.signature`.
+from __future__ import annotations
 
 import json
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tubefit.problems import Certificate, Precomputed, Problem
-from tubefit.problems.arrays import EPS
+from tubefit.problems.arrays import EPS, greatest
 from tubefit.validation import proof as proofs
 from tubefit.validation.case_format import CONVENTIONS, VERSION_1_CONVENTIONS, Interval
 from tubefit.validation.judge import check
@@ -51,7 +52,7 @@ def faults_in(case: Case, tol: float, prove: bool) -> Iterator[str]:
     yield from _conventions(case)
     yield from _gap(case, found, tol)
     yield from _compare("solution.fitted", case.solution.fitted, fitted, allowed, _source(case))
-    yield from _held_out(case, size, float(allowed.max()))
+    yield from _held_out(case, size, greatest(allowed))
     yield from _bounds(case, found, tol, prove)
     if not suspect:  # The set of optimal models is found from one of them.
         yield from _optimal_set(case, found, allowed.max() + tol * found.epsilon)

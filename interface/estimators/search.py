@@ -1,6 +1,7 @@
 """A cross-validated grid search that solves each kernel's candidates as one warm-started path."""
 
-from __future__ import annotations  # `inspect.signature` must not evaluate them.
+# Some annotations here make sense only to a type checker, and would break `inspect.signature`.
+from __future__ import annotations
 
 import warnings
 from collections import defaultdict

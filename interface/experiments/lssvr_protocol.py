@@ -14,7 +14,7 @@ from tubefit.experiments.datasets import Split
 from tubefit.experiments.measuring import Ledger, rmse
 from tubefit.experiments.runs import Row
 from tubefit.problems import EpsilonLSSVR, Gaussian, Problem, Solution
-from tubefit.problems.arrays import Floats
+from tubefit.problems.arrays import Floats, least
 from tubefit.solvers import solve
 from tubefit.solvers.pruning import stages
 from tubefit.solvers.reweighting import refit
@@ -71,7 +71,7 @@ def compare(
     cv = list(KFold(folds, shuffle=True, random_state=split.seed).split(X))
     points = list(ParameterGrid(grid))
     errors, _ = ledger.search(LSSVR(), X, y, points, cv)
-    best, epsilons = points[errors.argmin()], [width * float(errors.min()) for width in widths]
+    best, epsilons = points[errors.argmin()], [width * least(errors) for width in widths]
 
     def levels(X: Floats, y: Floats, timed: bool) -> Iterator[tuple[Row, Solution]]:
         problem = EpsilonLSSVR(X, y, kernel=Gaussian(best["gamma"]), C=best["C"], epsilon=0.0)
@@ -86,7 +86,7 @@ def compare(
         row | best | _measures(solution, split) for row, solution in levels(X, y, True)
     ).assign(validation_rmse=np.mean(validation, axis=0), chosen=False)
     for _, own in table.groupby("model"):
-        level = last_to_pass(own.validation_rmse.to_numpy(), (1 + margin) * float(errors.min()))
+        level = last_to_pass(own.validation_rmse.to_numpy(), (1 + margin) * least(errors))
         table.loc[own.index[level], "chosen"] = True
     return [{str(key): cell for key, cell in row.items()} for row in table.to_dict("records")]
 
@@ -96,7 +96,7 @@ def last_to_pass(errors: Floats, limit: float) -> int:
 
     A weighted model may start above the limit. If it never comes within, its least error is taken.
     """
-    passed = errors <= max(limit, float(errors.min()))
+    passed = errors <= max(limit, least(errors))
     return int(np.argmax(passed & ~np.append(passed[1:], False)))
 
 

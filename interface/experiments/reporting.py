@@ -1,6 +1,7 @@
 """An experiment's findings, tables and figures, and the files that they are written to."""
 
-from __future__ import annotations  # `inspect.signature` must not evaluate them.
+# Some annotations here make sense only to a type checker, and would break `inspect.signature`.
+from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,6 +1,7 @@
 """Pictures in matplotlib. Each draws on `ax`, or on a new figure, and returns the axis."""
 
-from __future__ import annotations  # `inspect.signature` must not evaluate them.
+# Some annotations here make sense only to a type checker, and would break `inspect.signature`.
+from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING

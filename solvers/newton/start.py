@@ -103,7 +103,7 @@ class Start:
         if not self._sketch_leaves(*_LOW_RANK[0]):
             return False
         sketch = self.newton.faces.sketch
-        rank = self._affordable_rank(self._share_outside, float(self._trial_errors.mean()))
+        rank = self._affordable_rank(self._share_outside, self._typical_error)
         is_wide = rank > _LOW_RANK[-1][0] * self.n**0.5
         if rank < _FEWEST_COLUMNS or (is_wide and not self._has_low_rank()):
             return False
@@ -128,6 +128,10 @@ class Start:
     def _share_outside(self) -> float:
         return float((self._trial_errors > self.dual.epsilon).mean())
 
+    @property
+    def _typical_error(self) -> float:
+        return float(self._trial_errors.mean())
+
     def _has_low_rank(self) -> bool:
         return all(self._sketch_leaves(*test) for test in _LOW_RANK)
 
@@ -145,8 +149,7 @@ class Start:
         if has_features:
             blur = _BLUR_OF_SPREAD * dual.spread
         else:
-            error = float(self._trial_errors.mean())
-            blur = max(_BLUR_OF_ERROR * error, _LEAST_BLUR * dual.spread)
+            blur = max(_BLUR_OF_ERROR * self._typical_error, _LEAST_BLUR * dual.spread)
         least = 1 / (_MOST_LEFT * (self.gram.largest or 1.0))
         return np.asarray(np.maximum(dual.cost / (blur or 1.0), least) / self.n)
 

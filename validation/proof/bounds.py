@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb, ctx, fmpq
 
 from tubefit.problems import EpsilonWLSSVR, Problem
-from tubefit.problems.arrays import EPS, Floats
+from tubefit.problems.arrays import EPS, Floats, greatest, least
 from tubefit.validation.proof.balls import (
     Balls,
     Rationals,
@@ -73,7 +73,7 @@ class ExactProblem:
     def constant_fit(self) -> ExactModel | None:
         """The constant that fits inside the tube, so that the optimum is exactly 0, if one does."""
         targets = self.problem.y[self.counted]
-        low, high = rational(float(targets.min())), rational(float(targets.max()))
+        low, high = rational(least(targets)), rational(greatest(targets))
         centre = (low + high) / 2 if self.problem.has_intercept else fmpq(0)
         if max(high - centre, centre - low) > rational(self.problem.epsilon or 0.0):
             return None

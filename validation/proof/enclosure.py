@@ -1,6 +1,7 @@
 """`prove`: refine a solution, bound the optimum from it, and add precision as needed."""
 
-from __future__ import annotations  # `inspect.signature` must not evaluate them.
+# Some annotations here make sense only to a type checker, and would break `inspect.signature`.
+from __future__ import annotations
 
 import math
 import time
