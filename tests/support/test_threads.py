@@ -32,7 +32,7 @@ def test_an_error_on_any_thread_is_raised(in_the_caller):
         if part < 2:
             both.wait(timeout=30)
             if (threading.get_ident() == caller) == in_the_caller:
-                raise KeyError(part)
+                raise ValueError("planted")
 
-    with threadpool_limits(2), pytest.raises(KeyError):
+    with threadpool_limits(2), pytest.raises(ValueError, match="planted"):
         in_parallel(work, range(50))
