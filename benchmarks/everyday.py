@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from everyday_data import CASES, Case, standardised
 from harness import geometric_mean, print_table, timed
-from peers import faster_peer, timed_within
+from peers import REPEATING, faster_peer, timed_within
 from sklearn import svm
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -27,20 +27,17 @@ from tubefit import estimators, problems
 
 GRID = {"C": [0.1, 1.0, 10.0], "epsilon": [0.05, 0.2]}
 LARGEST_SEARCH = 2000  # Rows. Beyond this the peers' searches take minutes.
-# On each side. A virtual machine can take longer to find fresh memory than to use it, and its slow
-# spells outlast many tiny fits.
-FITS, TINY_FITS = 3, 500
+FITS = 3  # On each side. A virtual machine can take longer to find fresh memory than to use it.
 Row = dict[str, Any]
 
 
 def fit(case: Case) -> Row:
     X, y = case.data()
     ours = getattr(estimators, case.model)(kernel=case.kernel)
-    fits = TINY_FITS if case.kind == "tiny" else FITS
-    seconds, _ = timed(partial(ours.fit, X, y), 0.1, fits)
+    seconds, _ = timed(partial(ours.fit, X, y), REPEATING, FITS)
     assert ours.fit_status_ == 0, f"{case.name} is not certified"
     limit = 10 * seconds + 1
-    name, peer, _ = faster_peer(case.model, {"kernel": case.kernel}, X, y, limit, fits)
+    name, peer, _ = faster_peer(case.model, {"kernel": case.kernel}, X, y, limit, FITS)
     return {"ours": seconds, "peer": peer, "faster peer": name}
 
 
@@ -50,7 +47,7 @@ def predict(case: Case) -> Row:
 
     X, y = case.data()
     ours = getattr(estimators, case.model)(kernel=case.kernel).fit(X, y)
-    seconds, _ = timed(partial(ours.predict, X), 0.2)
+    seconds, _ = timed(partial(ours.predict, X), REPEATING)
     best = 10 * seconds + 1
     for library in (sklearnex.svm, svm):
         peer = getattr(library, case.model)(kernel=case.kernel, max_iter=len(y))
@@ -64,7 +61,7 @@ def check(case: Case) -> Row:
     X, y = case.data()
     build = partial(getattr(estimators, case.model)(kernel=case.kernel).problem, X, y)
     solution = tubefit.solve(build())
-    seconds, report = timed(lambda: tubefit.check(build(), solution.coef), 0.2)
+    seconds, report = timed(lambda: tubefit.check(build(), solution.coef), REPEATING)
     assert report.passed
     peer = faster_peer(case.model, {"kernel": case.kernel}, X, y, 10 * seconds + 1)[1]
     return {"ours": seconds, "peer": peer}
@@ -77,7 +74,7 @@ def search(case: Case) -> Row | None:
     if len(y) > LARGEST_SEARCH or case.model != "SVR":
         return None
     ours = estimators.PathSearchCV(estimators.SVR(kernel=case.kernel), GRID)
-    seconds, _ = timed(partial(ours.fit, X, y), 0.2)
+    seconds, _ = timed(partial(ours.fit, X, y), REPEATING)
     best = 10 * seconds + 1
     for library in (sklearnex.svm, svm):
         peer = GridSearchCV(library.SVR(kernel=case.kernel), GRID)
@@ -92,7 +89,7 @@ def precomputed() -> Iterator[list[Any]]:
         K = rbf_kernel(X)
         build = partial(problems.EpsilonSVR, K, y, kernel=problems.Precomputed())
         checks = [build().gram.check_seconds for _ in range(2)]
-        solving, _ = timed(partial(tubefit.solve, build()), 0.2)
+        solving, _ = timed(partial(tubefit.solve, build()), REPEATING)
         peer = faster_peer("SVR", {"kernel": "precomputed"}, K, y, 60)[1]
         yield [len(y), *checks, solving, peer]
 

@@ -68,9 +68,12 @@ def gamma_of(X: Floats, width: str) -> float:
 
 
 def timed(work: Callable[[], Any], patience: float = 0.3, calls: int = 1) -> tuple[float, Any]:
-    """The least time of so many `calls`, or up to nine within `patience` seconds; the result."""
+    """The least time of so many `calls`, or of as many as fill `patience` seconds; the result.
+
+    A few quick calls could all fall in one slow spell of the machine.
+    """
     times: list[float] = []
-    while len(times) < calls or (len(times) < 9 and sum(times) < patience):
+    while len(times) < calls or sum(times) < patience:
         started = perf_counter()
         result = work()
         times.append(perf_counter() - started)

@@ -12,7 +12,7 @@ from sklearn import svm
 
 THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))
 _FORK = multiprocessing.get_context("fork")
-_REPEATING = 0.1  # Seconds.
+REPEATING = 0.3  # Seconds for which a quick call is repeated, for the peers and for us alike.
 
 
 def timed_within(
@@ -31,13 +31,13 @@ def timed_within(
     def child() -> None:
         prepare()
         sender.send("prepared")
-        sender.send(timed(work, _REPEATING, calls))
+        sender.send(timed(work, REPEATING, calls))
 
     process = _FORK.Process(target=child)
     process.start()
     sender.close()
     is_prepared = receiver.poll(patience) and receiver.recv()
-    is_done = is_prepared and receiver.poll(calls * limit + 2 * _REPEATING)
+    is_done = is_prepared and receiver.poll(calls * limit + 2 * REPEATING)
     seconds, result = receiver.recv() if is_done else (limit, None)
     process.kill()
     process.join()

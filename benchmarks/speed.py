@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 from everyday_data import normal, standardised, words
 from harness import SETS, friedman, gamma_of, geometric_mean, load, print_table, timed
-from peers import THREADS, faster_peer
+from peers import REPEATING, THREADS, faster_peer
 from sklearn import svm
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
@@ -40,7 +40,7 @@ PAPER_COSTS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000,
 
 
 def ours(build: Callable[[], problems.Problem]) -> tuple[float, problems.Solution]:
-    return timed(lambda: tubefit.solve(build()), patience=0.1)
+    return timed(lambda: tubefit.solve(build()), REPEATING)
 
 
 def too_long(rows: int, C: float) -> bool:
@@ -119,7 +119,7 @@ def elr(sets: Sets) -> Iterator[Case]:
         H, setting = problems.RandomFeatures().features(X), {"C": C, "epsilon": epsilon}
         seconds, solution = ours(partial(problems.ELR, H, y, kernel=problems.Linear(), **setting))
         peer = svm.LinearSVR(fit_intercept=False, random_state=0, **setting)
-        peer_seconds, _ = timed(partial(peer.fit, H, y), 0.1)
+        peer_seconds, _ = timed(partial(peer.fit, H, y), REPEATING)
         # LIBLINEAR returns w alone, so its objective is set against our lower bound.
         loss = np.maximum(abs(y - H @ peer.coef_) - epsilon, 0).sum()
         gap = 1 - solution.certificate.lower / (peer.coef_ @ peer.coef_ / 2 + C * loss)
@@ -169,11 +169,11 @@ def squared(sets: Sets) -> Iterator[Case]:
             partial(problems.EpsilonWLSSVR, X, y, weights=weights, **arguments)
         )
         if epsilon:
-            peer, fitted = timed(partial(libsvm_on_q, solution.problem, gamma), 0.1)
+            peer, fitted = timed(partial(libsvm_on_q, solution.problem, gamma), REPEATING)
             gap = gap_of(fitted, solution.problem)
         else:  # KernelRidge has no intercept: a different problem of the same size.
             ridge = KernelRidge(alpha=1 / C, kernel="rbf", gamma=gamma)
-            peer, gap = timed(partial(ridge.fit, X, y), 0.1)[0], np.nan
+            peer, gap = timed(partial(ridge.fit, X, y), REPEATING)[0], np.nan
         group = "LIBSVM on Q" if epsilon else "KernelRidge"
         case = {"group": group, "data": name, "rows": n, "kernel": width, "C": C, "tube": epsilon}
         yield case | compared(seconds, solution, peer, gap)
